@@ -1,0 +1,1 @@
+"""What the evidence supports: ties, tests and verdicts."""

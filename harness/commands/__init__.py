@@ -1,0 +1,1 @@
+"""One file per command, each a short walk from data to outputs."""

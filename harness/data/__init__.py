@@ -1,0 +1,1 @@
+"""From a file to a Dataset: reading, roles, checks and the built-in catalogue."""

@@ -1,0 +1,1 @@
+"""Evaluates models over their folds in worker processes, and gathers the results."""

@@ -1,0 +1,1 @@
+"""Scenarios, intervals and saved models."""

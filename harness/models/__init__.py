@@ -1,0 +1,1 @@
+"""The adapter contract, and one file per family of models."""

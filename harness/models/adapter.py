@@ -1,0 +1,104 @@
+"""The adapter contract: what a model tells the harness about itself."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from harness.tuning.space import Params, Space
+
+Predictor = Callable[[np.ndarray], np.ndarray]
+Fitter = Callable[[Params], Predictor]
+FastPath = Callable[[np.ndarray, np.ndarray, int], Fitter]
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The size of the training rows, for spaces and defaults that scale with the table."""
+
+    rows: int
+    features: int
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the arrays mean. An estimator that has a `context` attribute is given one."""
+
+    features: tuple[str, ...] = ()  # one name per column of X
+    target: str = "target"
+    classes: tuple[str | int, ...] = ()  # the label of each class code
+    categorical: tuple[bool, ...] = ()  # columns that hold category codes (raw models only)
+    signs: tuple[int, ...] = ()  # each column's declared effect: 1, -1, or 0 for unknown
+    season: int = 1  # periods in a seasonal cycle
+
+
+@dataclass(frozen=True)
+class Model:
+    """A named way to build an estimator with `fit(X, y)` and `predict(X)`.
+
+    `regressor` and `classifier` are called with parameters as keywords. The harness sets the
+    estimator's `random_state` and `context` where it has them. `fit` may raise `NotApplicable`.
+    A classifier gets class codes 0..k-1, all present, and should have `predict_proba`. An
+    optional `explain()` returns named tables, as lists of records, for the results.
+
+    A table model gets imputed, encoded and standardised arrays. A series model gets one group's
+    levels, a row per period, oldest first; `predict` gets the drivers of the periods that follow.
+    It may keep its in-sample values as `fitted_`.
+    """
+
+    name: str
+    regressor: Callable[..., Any] | None = None
+    classifier: Callable[..., Any] | None = None
+    space: Space | Callable[[Shape], Space] = field(default_factory=dict)
+    defaults: Params | Callable[[Shape], Params] = field(default_factory=dict)
+    summary: str = ""
+    tuner: str = "tpe"  # the default one
+    cheap: bool = False  # evaluations on a small table are so quick that the budget is larger
+    family: Literal["baseline", "grey", "metaheuristic", "statistical"] | None = None
+    base: str | None = None  # the model whose seeds this one shares, as pso-svr shares svr's
+    stochastic: bool = True  # whether the seed changes a fit
+    series: bool = False
+    drivers: Literal["given", "ignored", "forecast"] = "given"  # "forecast": by the model itself
+    needs_features: bool = True  # a series model with drivers="ignored" never does
+    raw: bool = False  # wants gaps as NaN and, if a table model, unscaled columns
+    min_rows: int = 4
+    tune_rows: int | None = None  # costly models tune on a sample of at most this many rows
+    max_rows: int | None = None  # and are fitted on a sample of at most this many
+    # Regression only: `fast(X, y, seed)` returns a function from parameters to a predictor. It
+    # may share work between calls, and must predict just as `regressor` does.
+    fast: FastPath | None = None
+    cost: float = 1.0  # a rough relative running time: costly models start first
+
+    def __post_init__(self) -> None:
+        if not self.name or self.name != self.name.lower() or set(self.name) & set("+, /\\"):
+            raise ValueError(f"model name {self.name!r} must be lower case, without + , / or space")
+        if self.regressor is None and self.classifier is None:
+            raise ValueError(f"model {self.name!r} needs a regressor or a classifier")
+
+    @property
+    def tasks(self) -> Sequence[str]:
+        factories = {"regression": self.regressor, "classification": self.classifier}
+        return [task for task, factory in factories.items() if factory is not None]
+
+    def space_for(self, shape: Shape) -> Space:
+        return self.space if isinstance(self.space, Mapping) else self.space(shape)
+
+    def defaults_for(self, shape: Shape) -> Params:
+        return self.defaults if isinstance(self.defaults, Mapping) else self.defaults(shape)
+
+
+@dataclass(frozen=True)
+class Lazy:
+    """A factory that imports its class only when called, so that listing models stays instant.
+
+    >>> Lazy("fractions.Fraction")(numerator=1, denominator=2)
+    Fraction(1, 2)
+    """
+
+    path: str
+
+    def __call__(self, *args: Any, **params: Any) -> Any:
+        from pkgutil import resolve_name
+
+        return resolve_name(":".join(self.path.rsplit(".", 1)))(*args, **params)

@@ -1,0 +1,1 @@
+"""Results as files, console text, a report and MLflow runs."""

@@ -1,0 +1,1 @@
+"""Search spaces, the tuner contract, Optuna's samplers and the metaheuristics."""
