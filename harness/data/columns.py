@@ -1,0 +1,83 @@
+"""Column names as people type them: in any letter case, loosely spaced, without the unit."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from harness.errors import InputError, unknown
+
+_UNIT = re.compile(r"(.+?)\s*[(\[（【]([^()（）]*)[)\]）】]")
+
+
+def key(name: object) -> str:
+    """What two spellings of one name have in common.
+
+    >>> key(" GDP （亿元）") == key("gdp(亿元)")
+    True
+    """
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
+
+
+def split_unit(name: str) -> tuple[str, str]:
+    """A name and the unit in brackets at its end, if any.
+
+    >>> split_unit("GDP (亿元)")
+    ('GDP', '亿元')
+    """
+    found = _UNIT.fullmatch(name)
+    return (found[1], found[2].strip()) if found else (name, "")
+
+
+def matches(name: str, columns: Iterable[str]) -> list[str]:
+    """The columns that a name can mean, at the strictest level at which it means any."""
+    names, wanted = list(columns), key(name)
+    return (
+        [column for column in names if column == name]
+        or [column for column in names if key(column) == wanted]
+        or [column for column in names if key(split_unit(str(column))[0]) == wanted]
+    )
+
+
+def find(name: str, columns: Iterable[str], kind: str = "column") -> str:
+    """The one column that a name means.
+
+    >>> find("gdp", ["year", "GDP(亿元)"])
+    'GDP(亿元)'
+    """
+    names = list(columns)
+    found = matches(name, names)
+    if len(found) > 1:
+        raise InputError(f"{name!r} could be {' or '.join(map(repr, found))}. Give the full name.")
+    if found:
+        return found[0]
+    begun = [column for column in names if key(name) and key(column).startswith(key(name))]
+    if begun:
+        hint = " or ".join(map(repr, begun[:3]))
+        raise InputError(f"Unknown {kind} {name!r}. Did you mean {hint}?")
+    raise unknown(kind, name, names)
+
+
+def find_all(items: Iterable[str], columns: Iterable[str]) -> list[str]:
+    """The columns in comma-joined lists, where a name may itself hold commas.
+
+    >>> find_all(["产量,万吨,gdp"], ["GDP", "产量,万吨"])
+    ['产量,万吨', 'GDP']
+    """
+    names, found = list(columns), []
+    longest = 1 + max((key(name).count(",") for name in names), default=0)
+    for item in items:
+        parts = [item] if item in names else re.split("[,，]", item)
+        while parts:
+            lengths = range(min(longest, len(parts)), 0, -1)
+            taken = next((n for n in lengths if matches(",".join(parts[:n]), names)), 1)
+            name, parts = ",".join(parts[:taken]), parts[taken:]
+            if name.strip():
+                found.append(find(name.strip(), names))
+    return list(dict.fromkeys(found))
+
+
+def listed(names: Iterable[object], most: int = 40) -> str:
+    """Names for a message, cut short where there are many."""
+    shown = [str(name) for name in names]
+    more = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
