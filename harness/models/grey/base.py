@@ -1,0 +1,91 @@
+"""What all grey models share: the conditions on the series, the fitted values and the checks."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from harness.errors import NotApplicable
+from harness.models.grey.checks import class_ratio_check, posterior_check
+
+# A response has blown up once it passes this multiple of the series' peak, doubled per step ahead
+BLOW_UP = 100
+
+
+class GreyModel(ABC):
+    """A subclass estimates its coefficients, and gives its response from the first period on."""
+
+    min_rows: ClassVar[int] = 3
+
+    @abstractmethod
+    def _estimate(self, drivers: np.ndarray, series: np.ndarray) -> None: ...
+
+    @abstractmethod
+    def _respond(self, drivers: np.ndarray) -> np.ndarray:
+        """A value for each row of `drivers`: the training periods, then any that follow."""
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        series = np.asarray(y, dtype=float)
+        if len(series) < self.min_rows:
+            raise NotApplicable(f"needs {self.min_rows} periods in a row, and has {len(series)}")
+        if not (series > 0).all():
+            raise NotApplicable(f"grey models need positive values, and one is {series.min():g}")
+        self.series_ = series
+        self.drivers_ = np.asarray(X, dtype=float)
+        self._estimate(self.drivers_, series)
+        self.fitted_ = self._checked_response(self.drivers_)
+        return self
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        """The next `len(X)` periods."""
+        return self._checked_response(np.vstack([self.drivers_, X]))[len(self.series_) :]
+
+    def explain(self) -> dict[str, list[dict[str, Any]]]:
+        checks = class_ratio_check(self.series_) | posterior_check(self.series_, self.fitted_)
+        return {"grey_checks": [{"periods": len(self.series_), **checks}]}
+
+    def _checked_response(self, drivers: np.ndarray) -> np.ndarray:
+        ahead = np.maximum(np.arange(1, len(drivers) + 1) - len(self.series_), 0)
+        with np.errstate(all="ignore"):
+            values = self._respond(drivers)
+            sound = np.abs(values) / self.series_.max() < BLOW_UP * 2.0**ahead
+        if not sound.all():
+            period = int(sound.argmin()) + 1
+            raise NotApplicable(
+                f"the response fitted to {len(self.series_)} periods blows up at period {period}"
+            )
+        return values
+
+
+def least_squares(columns: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Coefficients without a constant. Columns are scaled, so that their units do not matter."""
+    sizes = np.abs(columns).max(axis=0)
+    sizes[sizes == 0] = 1
+    return np.linalg.lstsq(columns / sizes, target)[0] / sizes
+
+
+def least_squares_with_constant(
+    columns: np.ndarray, target: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Coefficients and a constant. A flat target is left to the constant alone."""
+    centre = columns.mean(axis=0)
+    slopes = least_squares(columns - centre, target - target.mean())
+    return slopes, float(target.mean() - centre @ slopes)
+
+
+def background(total: np.ndarray) -> np.ndarray:
+    """z(k) for k = 2..n: the mean of neighbouring accumulated values."""
+    return (total[1:] + total[:-1]) / 2
+
+
+def restore(total: np.ndarray) -> np.ndarray:
+    """Undo a running sum."""
+    return np.diff(total, prepend=0)
+
+
+def first_order_response(
+    start: float, a: float, forcing: float | np.ndarray, periods: int
+) -> np.ndarray:
+    """The solution of dX/dt + aX = forcing from X(0) = start, in a form that holds at a = 0."""
+    t = np.arange(periods)
+    return start * np.exp(-a * t) + forcing * (-np.expm1(-a * t) / a if a else t)

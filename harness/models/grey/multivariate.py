@@ -1,0 +1,59 @@
+"""Grey models that explain a series by its drivers."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from harness.errors import NotApplicable
+from harness.models.grey.base import (
+    GreyModel,
+    background,
+    first_order_response,
+    least_squares,
+    least_squares_with_constant,
+    restore,
+)
+
+
+@dataclass
+class GM1N(GreyModel):
+    """GM(1,N): y(k) = −a z(k) + Σ bᵢXᵢ(k), with the exponential response."""
+
+    min_rows: ClassVar[int] = 4
+
+    def _estimate(self, drivers: np.ndarray, series: np.ndarray) -> None:
+        self.kept_ = _closest_drivers(drivers, series, most=len(series) - 3)
+        totals = drivers[:, self.kept_].cumsum(axis=0)
+        columns = np.column_stack([-background(series.cumsum()), totals[1:]])
+        coefficients = least_squares(columns, series[1:])
+        self.a_, self.b_ = coefficients[0], coefficients[1:]
+
+    def _respond(self, drivers: np.ndarray) -> np.ndarray:
+        forcing = drivers[:, self.kept_].cumsum(axis=0) @ self.b_
+        return restore(first_order_response(self.series_[0], self.a_, forcing, len(drivers)))
+
+
+@dataclass
+class GM0N(GreyModel):
+    """GM(0,N): Y(k) = c + Σ bᵢXᵢ(k). Past the first, a value depends on its own row alone."""
+
+    def _estimate(self, drivers: np.ndarray, series: np.ndarray) -> None:
+        self.kept_ = _closest_drivers(drivers, series, most=len(series) - 2)
+        totals = drivers[:, self.kept_].cumsum(axis=0)
+        self.b_, self.c_ = least_squares_with_constant(totals, series.cumsum())
+
+    def _respond(self, drivers: np.ndarray) -> np.ndarray:
+        values = drivers[:, self.kept_] @ self.b_
+        values[0] += self.c_
+        return values
+
+
+def _closest_drivers(drivers: np.ndarray, series: np.ndarray, most: int) -> np.ndarray:
+    """All the drivers or, if the rows cannot determine so many, those most correlated."""
+    if not drivers.shape[1]:
+        raise NotApplicable("needs at least one driver")
+    centred = drivers - drivers.mean(axis=0)
+    spread = np.linalg.norm(centred, axis=0)
+    strength = np.abs((series - series.mean()) @ centred) / np.where(spread > 0, spread, np.inf)
+    return np.sort(np.argsort(-strength, kind="stable")[:most])

@@ -1,0 +1,118 @@
+"""Grey models of one series. They read only the length of X."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from harness.errors import InputError
+from harness.models.grey.base import (
+    GreyModel,
+    background,
+    first_order_response,
+    least_squares,
+    least_squares_with_constant,
+    restore,
+)
+
+
+@dataclass
+class GM11(GreyModel):
+    """GM(1,1): x(k) = −a z(k) + b.
+
+    >>> model = GM11().fit(np.empty((5, 0)), np.array([3, 8, 10, 14, 17]))
+    >>> model.predict(np.empty((2, 0))).round(2).tolist()
+    [22.03, 28.39]
+    """
+
+    def _accumulate(self, series: np.ndarray) -> np.ndarray:
+        return series.cumsum()
+
+    def _restore(self, total: np.ndarray) -> np.ndarray:
+        return restore(total)
+
+    def _estimate(self, drivers: np.ndarray, series: np.ndarray) -> None:
+        total = self._accumulate(series)
+        (self.a_,), self.b_ = least_squares_with_constant(
+            -background(total)[:, None], np.diff(total)
+        )
+
+    def _respond(self, drivers: np.ndarray) -> np.ndarray:
+        return self._restore(first_order_response(self.series_[0], self.a_, self.b_, len(drivers)))
+
+
+@dataclass
+class FGM11(GM11):
+    """GM(1,1) on a fractional accumulation. Order 1 is GM(1,1); 0 takes the data as accumulated."""
+
+    order: float = 0.5
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.order, int | float) or not 0 <= self.order <= 2:
+            raise InputError(f"fgm11's order cannot be {self.order!r}: give a number from 0 to 2.")
+
+    def _accumulate(self, series: np.ndarray) -> np.ndarray:
+        return _fractional_sum(series, self.order)
+
+    def _restore(self, total: np.ndarray) -> np.ndarray:
+        return _fractional_sum(total, -self.order)
+
+
+@dataclass
+class DGM11(GreyModel):
+    """DGM(1,1): X(k) = β₁X(k−1) + β₂, which is exact on a geometric series."""
+
+    def _estimate(self, drivers: np.ndarray, series: np.ndarray) -> None:
+        total = series.cumsum()
+        (self.beta1_,), self.beta2_ = least_squares_with_constant(total[:-1, None], total[1:])
+
+    def _respond(self, drivers: np.ndarray) -> np.ndarray:
+        first = self.series_[0]
+        second = (self.beta1_ - 1) * first + self.beta2_
+        return np.append(first, second * self.beta1_ ** np.arange(len(drivers) - 1))
+
+
+@dataclass
+class NGM11(GreyModel):
+    """NGM(1,1,k,c): x(k) = −a z(k) + bk + c."""
+
+    min_rows: ClassVar[int] = 4
+
+    def _estimate(self, drivers: np.ndarray, series: np.ndarray) -> None:
+        columns = np.column_stack([-background(series.cumsum()), np.arange(2, len(series) + 1)])
+        (self.a_, self.b_), self.c_ = least_squares_with_constant(columns, series[1:])
+
+    def _respond(self, drivers: np.ndarray) -> np.ndarray:
+        t = np.arange(len(drivers))
+        steady = first_order_response(self.series_[0], self.a_, self.b_ + self.c_, len(t))
+        # The response to the ramp bt is bt²(eᵘ − 1 − u)/u², which cancels badly near u = 0
+        u = -self.a_ * t
+        ramp = np.where(np.abs(u) < 1e-4, 1 / 2 + u / 6 + u**2 / 24, (np.expm1(u) - u) / u**2)
+        return restore(steady + self.b_ * t**2 * ramp)
+
+
+@dataclass
+class Verhulst(GreyModel):
+    """The grey Verhulst model, x(k) = −a z(k) + b z(k)².
+
+    The S-curve is the series itself or, with `accumulate`, its running sum.
+    """
+
+    accumulate: bool = False
+
+    def _estimate(self, drivers: np.ndarray, series: np.ndarray) -> None:
+        total = series.cumsum() if self.accumulate else series
+        z = background(total)
+        self.a_, self.b_ = least_squares(np.column_stack([-z, z**2]), np.diff(total))
+
+    def _respond(self, drivers: np.ndarray) -> np.ndarray:
+        # 1/X follows a linear equation. Where it reaches zero, X has a pole and ends.
+        inverse = first_order_response(1 / self.series_[0], -self.a_, -self.b_, len(drivers))
+        total = np.where(inverse > 0, 1 / inverse, np.inf)
+        return restore(total) if self.accumulate else total
+
+
+def _fractional_sum(series: np.ndarray, order: float) -> np.ndarray:
+    lags = np.arange(1, len(series))
+    weights = np.cumprod(np.append(1, (order + lags - 1) / lags))
+    return np.convolve(series, weights)[: len(series)]
