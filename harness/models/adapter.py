@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from harness.tuning.space import Params, Space
+from harness.tuning.tuner import check_name
 
 Predictor = Callable[[np.ndarray], np.ndarray]
 Fitter = Callable[[Params], Predictor]
@@ -59,6 +60,8 @@ class Model:
     base: str | None = None  # the model whose seeds this one shares, as pso-svr shares svr's
     stochastic: bool = True  # whether the seed changes a fit
     series: bool = False
+    unordered: bool = False  # a series model that can also learn from, and predict, unordered rows
+    explains: bool = False  # also fit on all rows, for what `explain()` then says
     drivers: Literal["given", "ignored", "forecast"] = "given"  # "forecast": by the model itself
     needs_features: bool = True  # a series model with drivers="ignored" never does
     raw: bool = False  # wants gaps as NaN and, if a table model, unscaled columns
@@ -71,8 +74,7 @@ class Model:
     cost: float = 1.0  # a rough relative running time: costly models start first
 
     def __post_init__(self) -> None:
-        if not self.name or self.name != self.name.lower() or set(self.name) & set("+, /\\"):
-            raise ValueError(f"model name {self.name!r} must be lower case, without + , / or space")
+        check_name("model", self.name)
         if self.regressor is None and self.classifier is None:
             raise ValueError(f"model {self.name!r} needs a regressor or a classifier")
 
