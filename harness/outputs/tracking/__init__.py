@@ -1,0 +1,1 @@
+"""Mirrors results folders into MLflow, from a process of its own."""
