@@ -1,0 +1,151 @@
+"""Out-of-fold losses, gathered into the units that the folds make independent."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from harness.analysis import resampling, significance
+from harness.analysis.significance import ALPHA
+from harness.results import Results
+
+MOST_BLOCKS = 100  # more units than this are merged, which costs almost no power
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The predictions of the models that ran. A unit is an origin, a group or a row."""
+
+    models: list[str]  # best first
+    predictions: pd.DataFrame
+    model: np.ndarray  # each prediction's index in `models`
+    unit: np.ndarray  # and its unit, from 0
+    loss: np.ndarray  # and its absolute error, or 1 for a wrong class
+    cv: str
+    repeats: int
+
+    @classmethod
+    def of(cls, results: Results) -> "Evidence":
+        board, protocol = results.leaderboard, results.run["protocol"]
+        models = board.loc[board["status"] == "ok", "model"].tolist()
+        codes, names = pd.factorize(results.predictions["model"])
+        model = pd.Index(models).get_indexer(names)[codes]
+        predictions = results.predictions[model >= 0]
+        actual, predicted = predictions["actual"], predictions["predicted"]
+        if results.run["task"] == "classification":
+            loss = (actual != predicted).to_numpy(float)
+        else:
+            loss = np.abs(actual.to_numpy(float) - predicted.to_numpy(float))
+        column = {"rolling": "fold", "group": "group", "kfold": "row"}[protocol["cv"]]
+        unit = pd.factorize(predictions[column], sort=True)[0]
+        repeats = protocol.get("repeats") or 1
+        return cls(models, predictions, model[model >= 0], unit, loss, protocol["cv"], repeats)
+
+    @cached_property
+    def units(self) -> int:
+        return int(self.unit.max()) + 1
+
+    @cached_property
+    def horizon(self) -> int:
+        """How many consecutive units share a test period."""
+        return int(self.predictions["step"].max()) if self.cv == "rolling" else 1
+
+    @cached_property
+    def blocks(self) -> int:
+        """The number of independent pieces of evidence."""
+        return int(np.clip(self.units // self.horizon, 1, MOST_BLOCKS))
+
+    @cached_property
+    def panel(self) -> bool:
+        return self.predictions["group"].nunique() > 1
+
+    @property
+    def too_few(self) -> bool:
+        """Whether even losing in every block could be chance."""
+        return 0.5**self.blocks > ALPHA
+
+    @property
+    def method(self) -> str:
+        """How ties were decided, for a paper's methods section."""
+        if self.cv == "kfold":
+            test = "the corrected resampled t-test over folds and a sign-flip test over rows"
+        elif self.cv == "group":
+            test = "a sign-flip test over whole groups"
+        elif self.horizon > 1:
+            test = f"a sign-flip test over blocks of at least {self.horizon} consecutive origins"
+        else:
+            test = "a sign-flip test over whole test periods"
+        return (
+            f"A model was tied with the best unless its largest t statistic against any rival was "
+            f"significant at the {ALPHA:.0%} level in {test}."
+        )
+
+    def merged(self, count: int) -> np.ndarray:
+        """Each prediction's block: runs of origins, or groups and rows dealt out in turn."""
+        return self.unit * count // self.units if self.cv == "rolling" else self.unit % count
+
+    def tied(self) -> np.ndarray:
+        """Which models cannot be told from the best."""
+        losses, _ = self._by_block
+        p = resampling.p_of_being_best(losses, resampling.sign_patterns(len(losses)))
+        if self.cv == "kfold":  # rows miss the noise of training; folds alone can be too few
+            folds = self._by_fold
+            inflation = 1 + len(folds) * self._test_share
+            patterns = resampling.rotations(len(folds))
+            p = np.maximum(p, resampling.p_of_being_best(folds, patterns, inflation))
+        return p > ALPHA
+
+    def luck(self) -> float | None:
+        """The mean loss that the winner saved by being picked; None if that cannot be told."""
+        losses, rows = self._by_block
+        return resampling.luck(losses, rows) if len(losses) > 1 else None
+
+    def pairwise(self) -> pd.DataFrame:
+        """A two-sided test for each pair; a negative statistic favours `model_a`."""
+        first, second = np.triu_indices(len(self.models), 1)
+        if self.cv == "kfold":
+            test, losses = "corrected t", self._by_fold
+        elif self.cv == "rolling" and not self.panel:
+            test, losses = "Diebold-Mariano", self._by_fold
+        else:
+            test, losses = "sign flip", self._by_block[0]
+        gaps = resampling.differences(losses, first, second)
+        if len(gaps) < 2 or not len(first):
+            t = p = adjusted = np.full(len(first), np.nan)
+        elif test == "sign flip":
+            t, p, adjusted = resampling.sign_flip_test(gaps)
+        else:
+            if test == "corrected t":
+                t = significance.corrected_t(gaps, self._test_share)
+            else:
+                t = significance.diebold_mariano(gaps, self.horizon)
+            p = significance.two_sided(t, len(gaps) - 1)
+            adjusted = significance.holm(p)
+        names = np.array(self.models)
+        pairs = {"model_a": names[first], "model_b": names[second], "test": test}
+        statistic = np.where(np.isfinite(t), t, np.nan)
+        return pd.DataFrame({**pairs, "statistic": statistic, "p": p, "p_adjusted": adjusted})
+
+    @cached_property
+    def _by_block(self) -> tuple[np.ndarray, np.ndarray]:
+        """Summed losses, so that blocks weigh as they do in the pooled metric, and row counts."""
+        means, rows = self._means(self.merged(self.blocks))
+        return means * rows[:, None], rows
+
+    @cached_property
+    def _by_fold(self) -> np.ndarray:
+        return self._means(pd.factorize(self.predictions["fold"], sort=True)[0])[0]
+
+    @property
+    def _test_share(self) -> float:
+        return 1 / max(len(self._by_fold) / self.repeats - 1, 1)
+
+    def _means(self, part: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Mean losses, seeds averaged, and sizes of the parts that every model predicted."""
+        shape = (int(part.max()) + 1, len(self.models))
+        cell = part * shape[1] + self.model
+        counts = np.bincount(cell, minlength=shape[0] * shape[1]).reshape(shape)
+        sums = np.bincount(cell, self.loss, counts.size).reshape(shape)
+        shared = counts.all(axis=1)
+        return sums[shared] / counts[shared], counts[shared, 0]

@@ -1,0 +1,74 @@
+"""Optuna against the metaheuristics within one bench: like for like, then family by family."""
+
+from itertools import combinations, product
+
+import numpy as np
+import pandas as pd
+
+from harness.analysis.significance import ALPHA, holm
+from harness.analysis.wording import metric_name, metric_value
+
+LIKE_FOR_LIKE = "like for like"
+BEST_OF_FAMILY = "best of each family"
+FAMILIES = ("optuna", "metaheuristic", "grey", "statistical", "baseline")
+
+
+def compare_families(
+    board: pd.DataFrame, pairwise: pd.DataFrame, metric: str, too_few: str | None
+) -> pd.DataFrame:
+    """`board` holds the models that ran, best first. `too_few` is the finding, if none can be."""
+    tests = {frozenset((row.model_a, row.model_b)): row for row in pairwise.itertuples()}
+    score = dict(zip(board["model"], board[metric], strict=True))
+    alike = _alike(board)
+    leaders = board.drop_duplicates("family").set_index("family")["model"]
+    best = list(combinations([leaders[name] for name in FAMILIES if name in leaders], 2))
+    # Like pairs were fixed in advance. A family's best was picked, so it answers for all pairs.
+    adjusted = [
+        *holm(np.array([tests[frozenset(pair)].p for pair in alike], float)),
+        *(tests[frozenset(pair)].p_adjusted for pair in best),
+    ]
+    kinds = [LIKE_FOR_LIKE] * len(alike) + [BEST_OF_FAMILY] * len(best)
+    rows = []
+    for kind, (model, rival), p in zip(kinds, alike + best, adjusted, strict=True):
+        better = tests[frozenset((model, rival))].model_a
+        finding = too_few or (f"{better} is better" if p <= ALPHA else "no clear difference")
+        rows.append((kind, model, rival, score[model], score[rival], p, finding))
+    scores = [f"model_{metric}", f"rival_{metric}"]
+    return pd.DataFrame(
+        rows, columns=["comparison", "model", "rival", *scores, "p_adjusted", "finding"]
+    )
+
+
+def describe_families(families: pd.DataFrame, board: pd.DataFrame, metric: str) -> list[str]:
+    """The paragraph on Optuna against the metaheuristics, if both took part."""
+    family = dict(zip(board["model"], board["family"], strict=True))
+    alike, best = [], []
+    for kind, model, rival, own, other, _, finding in families.itertuples(index=False):
+        text = (
+            f"{model} has {metric_name(metric)} {metric_value(metric, own)} and "
+            f"{rival} {metric_value(metric, other)}: {finding}"
+        )
+        if kind == LIKE_FOR_LIKE:
+            alike.append(text)
+        elif (family[model], family[rival]) == ("optuna", "metaheuristic"):
+            best.append(
+                f"Of the best in each family, {text}. That compares models, not their tuners."
+            )
+    sentences = [f"Like for like, {'; '.join(alike[:4])}."] if alike else []
+    sentences += best
+    return [" ".join(["Optuna against the metaheuristics.", *sentences])] if sentences else []
+
+
+def _alike(board: pd.DataFrame) -> list[tuple[str, str]]:
+    """Pairs of an Optuna row and a metaheuristic one that differ in nothing else."""
+    optuna = board[board["family"] == "optuna"].itertuples()
+    swarms = board[board["family"] == "metaheuristic"].itertuples()
+    pairs = [
+        (row.model, rival.model)
+        for row, rival in product(optuna, swarms)
+        if (row.base, row.budget) == (rival.base, rival.budget)
+    ]
+    networks = ("bp", "ssa-bp")
+    if networks not in pairs and set(networks) <= set(board["model"]):
+        pairs.append(networks)
+    return pairs
