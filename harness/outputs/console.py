@@ -13,6 +13,8 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
+from harness.outputs.tracking import store
+
 if TYPE_CHECKING:
     from harness.outputs.tables import Table
     from harness.results import Results
@@ -50,7 +52,8 @@ def show(results: "Results") -> None:
     if results.path:
         console.print(_text(console, f"Results: {results.path}"), soft_wrap=True)
     if results.link:
-        console.print(_text(console, f"MLflow: {results.link}"), soft_wrap=True)
+        hint = "" if store.server() else " (start it with `harness ui`)"
+        console.print(_text(console, f"MLflow{hint}: {results.link}"), soft_wrap=True)
 
 
 def show_rows(records: list[dict[str, Any]]) -> None:

@@ -6,7 +6,6 @@ key, which lets the same command, and no other, finish a folder that was cut sho
 
 import errno
 import json
-import os
 import re
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -22,7 +21,6 @@ from harness.results import FORMAT_VERSION, Results
 
 RUN = "run.json"
 _MARKER = ".unfinished"
-_PARTIAL = ".partial"
 _ALWAYS = {
     "leaderboard": ["model", "status", "mae", "mape", "r2", "reason", "tied_with_best"],
     "predictions": ["model", "fold", "row", "group", "time", "step", "actual", "predicted"],
@@ -154,7 +152,7 @@ def _unwritable(folder: Path, error: OSError) -> InputError:
 def _replace(path: Path, content: bytes) -> None:
     """Readers see the old file or the new one, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}{_PARTIAL}")
+    partial = path.with_name(f".{path.name}.partial")
     try:
         partial.write_bytes(content)
         partial.replace(path)
@@ -208,6 +206,5 @@ def _read_table(path: Path) -> pd.DataFrame:
         dtype=dict.fromkeys(_TEXT_COLUMNS, "str"),
         keep_default_na=False,  # "NA" is Namibia, and "None" a parameter's value
         na_values=[""],
-        float_precision="round_trip",
         low_memory=False,
     )

@@ -63,3 +63,7 @@ def _check_writable(database: Path) -> None:
     """Fail quickly, and in SQLite's own plain words, on a locked or damaged store."""
     with closing(sqlite3.connect(database, timeout=_LOCK_SECONDS)) as connection:
         connection.execute("BEGIN IMMEDIATE")
+
+
+if __name__ == "__main__":  # for the UI, which may be the first to need the store
+    prepare()()

@@ -1,6 +1,7 @@
 """Writing one results folder into MLflow as a parent run with a child for each model."""
 
 import hashlib
+import json
 import os
 import socket
 import time
@@ -18,6 +19,7 @@ from harness.results import Results
 _PARENT = "mlflow.parentRunId"
 _FOLDER = "harness.folder"  # one folder written by one command
 _WRITER = "harness.writer"  # the process that is logging, or did
+_VIEW = "mlflow.sharedViewState."
 _ABANDONED_AFTER = 3600  # seconds, when the writer's machine cannot be asked
 
 
@@ -41,12 +43,13 @@ def mirror(client: MlflowClient, results: Results) -> str:
             client.set_terminated(child_id, "FAILED" if record.failed else "FINISHED")
         for name in [files.RUN, *results.run["files"]]:
             client.log_artifact(parent_id, results.path / name, name.rpartition("/")[0] or None)
+        _save_view(client, parent, folder, results)
         client.set_terminated(parent_id)
     except (MlflowException, OSError):
         with suppress(MlflowException):  # if the store is gone, the next run tidies up
             _discard(client, parent)
         raise
-    return _link(experiment, parent_id, results)
+    return store.link(experiment, view=folder if len(results.leaderboard) else None)
 
 
 def _experiment(client: MlflowClient, name: str) -> str:
@@ -113,12 +116,29 @@ def _discard(client: MlflowClient, parent: Run) -> None:
         [experiment], f"tags.`{_PARENT}` = '{parent.info.run_id}'", max_results=50_000
     )
     for run in [*children, parent]:
-        for output in run.outputs.model_outputs:
+        for output in run.outputs.model_outputs if run.outputs else []:
             client.delete_logged_model(output.model_id)
         if run.info.status == "RUNNING":
             client.set_terminated(run.info.run_id, "KILLED")
         client.delete_run(run.info.run_id)
 
 
-def _link(experiment: str, parent_id: str, results: Results) -> str:
-    return store.link(experiment)
+def _save_view(client: MlflowClient, parent: Run, key: str, results: Results) -> None:
+    """What the link opens: these models alone, best first, with their scores as columns.
+
+    The UI's default would show one collapsed parent run and no metric.
+    """
+    metrics = [f"metrics.`{name}`" for name in records.headline_metrics(results)]
+    state = {
+        "searchFilter": f"tags.`{_PARENT}` = '{parent.info.run_id}'",
+        "orderByKey": metrics[0],
+        "orderByAsc": results.metric == "mae",
+        "selectedColumns": [*metrics, "tags.`family`", "tags.`knew`"],
+        "runsHiddenMode": "SHOW_ALL",
+    }
+    view = {
+        "name": f"{parent.info.run_name} {results.run['created']}",
+        "createdAt": parent.info.start_time,
+        "state": json.dumps(state),
+    }
+    client.set_experiment_tag(parent.info.experiment_id, f"{_VIEW}{key}", json.dumps(view))

@@ -1,6 +1,8 @@
 """A saved model as an MLflow model: its JSON file, and the module that reads it."""
 
 import json
+import platform
+import shutil
 import tempfile
 from functools import cache
 from importlib import metadata
@@ -22,15 +24,29 @@ def log(client: MlflowClient, experiment: str, run_id: str, saved: Path) -> None
     logged = client.create_logged_model(experiment, name=_NAME, source_run_id=run_id)
     client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
     with tempfile.TemporaryDirectory() as folder:
-        mlflow.pyfunc.save_model(
-            folder,
-            loader_module="harness.forecasting.saved",
-            data_path=str(saved),
-            pip_requirements=_requirements(),
-            mlflow_model=Model(logged.artifact_location, run_id, model_id=logged.model_id),
-        )
+        model = Model(logged.artifact_location, run_id, model_id=logged.model_id)
+        _lay_out(Path(folder), model, saved)
         client.log_model_artifacts(logged.model_id, folder)
     client.finalize_logged_model(logged.model_id, "READY")
+
+
+def _lay_out(folder: Path, model: Model, saved: Path) -> None:
+    """The files of `mlflow.pyfunc.save_model`, without its slow scan of every installed package."""
+    python = platform.python_version()
+    mlflow.pyfunc.add_to_model(
+        model,
+        loader_module="harness.forecasting.saved",
+        data="model.json",
+        conda_env="conda.yaml",
+        python_env="python_env.yaml",
+    )
+    model.save(folder / "MLmodel")
+    shutil.copyfile(saved, folder / "model.json")
+    conda = {"name": _NAME, "dependencies": [f"python={python}", "pip", {"pip": _requirements()}]}
+    venv = {"python": python, "build_dependencies": [], "dependencies": ["-r requirements.txt"]}
+    (folder / "conda.yaml").write_text(json.dumps(conda))  # JSON is YAML
+    (folder / "python_env.yaml").write_text(json.dumps(venv))
+    (folder / "requirements.txt").write_text("\n".join(_requirements()))
 
 
 @cache

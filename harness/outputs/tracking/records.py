@@ -72,8 +72,10 @@ def children(results: Results) -> Iterator[Record]:
         )
 
 
-def ranking_metric(results: Results) -> str:
-    return _metric_name(results, results.metric)
+def headline_metrics(results: Results) -> list[str]:
+    """Their names in MLflow, the one that models are ranked by first."""
+    names = ["mae", "mape", "r2"] if results.metric == "mae" else ["accuracy", "f1", "auc"]
+    return [_metric_name(results, name) for name in names]
 
 
 def _leaking(results: Results) -> bool:

@@ -3,7 +3,7 @@
 import os
 import sys
 from pathlib import Path
-from urllib.parse import quote, unquote, urlencode, urlsplit
+from urllib.parse import unquote, urlsplit
 
 PORT = 5000
 _SQLITE = "sqlite:///"
@@ -33,9 +33,9 @@ def local_address(port: int = PORT) -> str:
     return f"http://127.0.0.1:{port}"
 
 
-def link(experiment_id: str, **view: str) -> str:
+def link(experiment_id: str, view: str | None) -> str:
     """An experiment's runs table. Without `workflowType` a new browser gets the GenAI view."""
-    query = urlencode({"workflowType": "machine_learning", **view}, quote_via=quote)
+    query = "workflowType=machine_learning" + (f"&viewStateShareKey={view}" if view else "")
     return f"{server() or local_address()}/#/experiments/{experiment_id}/runs?{query}"
 
 
@@ -52,8 +52,8 @@ def environment() -> dict[str, str]:
         **os.environ,
         "MLFLOW_TRACKING_URI": uri(),
         "MLFLOW_DISABLE_TELEMETRY": "true",
+        "MLFLOW_MODEL_CATALOG_URI": "",  # a download of language models' prices
         "MLFLOW_ENABLE_ASYNC_LOGGING": "false",
-        "MLFLOW_UV_AUTO_DETECT": "false",  # or the user's uv.lock is uploaded with each model
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
     }

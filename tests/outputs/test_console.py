@@ -1,0 +1,119 @@
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from rich.cells import cell_len
+
+from harness.outputs import console, tables
+
+LINK = "http://127.0.0.1:5000/#/experiments/1/runs?workflowType=machine_learning&" + "x" * 60
+
+
+@pytest.fixture(autouse=True)
+def _plain_terminal(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    for name in ("FORCE_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE"):
+        monkeypatch.delenv(name, raising=False)
+
+
+def test_results_fit_80_columns_with_the_link_unbroken(bench, capsys):
+    results = bench()
+    results.link = LINK
+    results.notes.append("很长的说明" * 30)
+    console.show(results)
+    *lines, last = capsys.readouterr().out.splitlines()
+    assert last.endswith(LINK)
+    assert max(map(cell_len, lines)) <= 80
+    row = next(line for line in lines if line.startswith("gm-mlp"))
+    assert " ".join(row.split()).startswith("gm-mlp grey forecast drivers 15,021 150.2% -14.02")
+    for words in ("gm11 (skipped): needs positive values", "Too few years", "2020 is a break"):
+        assert any(words in line for line in lines)
+
+
+@pytest.mark.parametrize("width", [20, 80, 200])
+def test_no_name_or_number_is_cut_short(width, bench, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", str(width))
+    results = bench()
+    results.leaderboard.loc[0, "model"] = "a-very-long-name-" * 5
+    console.show(results)
+    shown = capsys.readouterr().out
+    for cell in tables.display(results, "leaderboard").text.to_numpy().ravel():
+        assert cell in shown
+
+
+def test_users_text_is_neither_markup_nor_control_codes(bench, capsys):
+    results = bench("[red]:smile:")
+    results.leaderboard.loc[0, "model"] = "GDP[/亿元]"
+    console.show(results)
+    shown = capsys.readouterr().out
+    assert all(text in shown for text in ("[red]:smile:", "GDP[/亿元]", "[bold]boom[/oops]"))
+    assert "\x1b" not in shown
+
+
+def test_an_ascii_terminal_is_enough(bench, monkeypatch):
+    stdout = io.TextIOWrapper(io.BytesIO(), encoding="ascii", write_through=True)
+    monkeypatch.setattr(sys, "stdout", stdout)
+    console.show(bench())
+    assert b" R2" in stdout.buffer.getvalue()
+    assert rb"\u4ea7" in stdout.buffer.getvalue()
+
+
+def test_leaking_scores_are_titled_so(bench):
+    assert "LEAKING" in tables.display(bench(leaking=True), "leaderboard").title
+    assert "LEAKING" not in tables.display(bench(), "leaderboard").title
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "expected"),
+    [
+        ("mae", [1234.56, 2000.4, 0.0123], ["1,235", "2,000", "0.01230"]),
+        ("mae", [0.5, 0.25, np.nan], ["0.5000", "0.2500", "–"]),
+        ("mae", [2.5e-9, 1e-9], ["2.50e-09", "1.00e-09"]),
+        ("mae", [1.5, 1.5, 3e40, np.inf], ["1.500", "1.500", "3.00e+40", "inf"]),
+        ("mape", [0.0712, np.nan], ["7.1%", "–"]),
+        ("r2", [-0.0001, 0.987], ["0.00", "0.99"]),
+        ("time", [2021.0, np.nan], ["2021", ""]),
+        ("evaluations", [1600.0, 0.0], ["1,600", "0"]),
+        ("tied_with_best", [True, False], ["yes", "no"]),
+    ],
+)
+def test_numbers_are_written_for_reading(name, values, expected):
+    assert tables.format_column(pd.Series(values, name=name)) == expected
+
+
+def test_listings_and_the_tracker_load_no_heavy_library():
+    script = """
+import sys
+from harness.outputs import console
+from harness.outputs.tracking import tracker
+console.show_rows([{"name": "svr+pso", "tasks": ["a", "b"], "about": "word " * 40}])
+assert not {"pandas", "numpy", "mlflow"} & set(sys.modules)
+"""
+    shown = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert "svr+pso  a, b" in shown
+    assert shown.count("word") == 40
+    assert max(map(len, shown.splitlines())) <= 80
+
+
+@pytest.mark.parametrize(("enabled", "lines"), [(True, 10), (False, 0)])
+def test_progress_in_a_log_is_a_few_lines_with_the_time_left(enabled, lines, capsys, monkeypatch):
+    now = 0
+    monkeypatch.setattr(console.time, "monotonic", lambda: now)
+    with console.progress(enabled) as update:
+        for now in range(1000):
+            update(now, 1000, "[rf]")
+    out, err = capsys.readouterr()
+    assert (out, len(err.splitlines())) == ("", lines)
+    assert (" 50% about 0:08:20 left  [rf]" in err) == enabled
+
+
+def test_progress_on_a_terminal_is_a_bar(capsys, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    with console.progress(True) as update:
+        update(1, 4, "[/rf]")
+    err = capsys.readouterr().err
+    assert all(part in err for part in ("━", "25%", "left  [/rf]"))
