@@ -39,14 +39,17 @@ class Seasons:
         if _stands_out(swings, means[phases], period):
             self.pattern = means / means.mean() if self.multiplies else means - means.mean()
 
-    def remove(self, y: np.ndarray) -> np.ndarray:
-        pattern = np.resize(self.pattern, len(y))
-        return y / pattern if self.multiplies else y - pattern
+    def remove(self, values: np.ndarray, start: int = 0) -> np.ndarray:
+        """Take the pattern out of values that begin at period `start`."""
+        pattern = self._along(values, start)
+        return values / pattern if self.multiplies else values - pattern
 
-    def restore(self, values: np.ndarray, start: int) -> np.ndarray:
-        """Put the pattern back into values that begin at period `start`."""
-        pattern = np.resize(self.pattern, start + len(values))[start:]
+    def restore(self, values: np.ndarray, start: int = 0) -> np.ndarray:
+        pattern = self._along(values, start)
         return values * pattern if self.multiplies else values + pattern
+
+    def _along(self, values: np.ndarray, start: int) -> np.ndarray:
+        return self.pattern[(start + np.arange(len(values))) % len(self.pattern)]
 
 
 def _stands_out(swings: np.ndarray, explained: np.ndarray, period: int) -> bool:
@@ -84,13 +87,14 @@ def smooth(y: np.ndarray, grid: np.ndarray) -> tuple[np.ndarray, float, float, n
 class _Smoother:
     """Takes the seasons out before fitting, and puts them back into the forecast."""
 
-    context = Context()
+    def __init__(self, context: Context | None = None) -> None:
+        self.context = context or Context()
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         y = np.asarray(y, float)
         self.periods_ = len(y)
         self.seasons_ = Seasons(y, self.context.season)
-        self.fitted_ = self.seasons_.restore(self._fit(self.seasons_.remove(y)), 0)
+        self.fitted_ = self.seasons_.restore(self._fit(self.seasons_.remove(y)))
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:
