@@ -38,4 +38,4 @@ verhulst = _grey(
     "verhulst", Verhulst, "grey Verhulst: an S-curve", space={"accumulate": Choice((False, True))}
 )
 gm1n = _grey("gm1n", GM1N, "GM(1,N): a series driven by others", drivers="given")
-gm0n = _grey("gm0n", GM0N, "GM(0,N): regression on running sums", drivers="given")
+gm0n = _grey("gm0n", GM0N, "GM(0,N): regression on running sums", drivers="given", unordered=True)

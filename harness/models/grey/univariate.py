@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from harness.errors import InputError
+from harness.models.bounds import require_between
 from harness.models.grey.base import (
     GreyModel,
     background,
@@ -48,8 +48,7 @@ class FGM11(GM11):
     order: float = 0.5
 
     def __post_init__(self) -> None:
-        if not isinstance(self.order, int | float) or not 0 <= self.order <= 2:
-            raise InputError(f"fgm11's order cannot be {self.order!r}: give a number from 0 to 2.")
+        require_between("order", self.order, 0, 2)
 
     def _accumulate(self, series: np.ndarray) -> np.ndarray:
         return _fractional_sum(series, self.order)

@@ -1,0 +1,108 @@
+"""The graph: the experts' constraints, hill climbing in pyAgrum, and what the arcs imply."""
+
+import math
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
+
+import numpy as np
+
+from harness.errors import InputError, unknown
+
+Arc = tuple[int, int]  # parent, child
+Score = Literal["k2", "bic"]
+
+TABLE_CELLS = 1_000_000
+
+
+def node_named(name: object, names: Sequence[str]) -> int:
+    if str(name) not in names:
+        raise unknown("column", name, names)
+    return names.index(str(name))
+
+
+def read_arcs(parameter: str, pairs: Any, names: Sequence[str]) -> set[Arc]:
+    if not isinstance(pairs, list | tuple) or not all(
+        isinstance(pair, list | tuple) and len(pair) == 2 for pair in pairs
+    ):
+        raise InputError(
+            f"The parameter {parameter} cannot be {pairs!r}: "
+            'give a list of arcs, such as [["parent", "child"]].'
+        )
+    return {(node_named(parent, names), node_named(child, names)) for parent, child in pairs}
+
+
+def check_constraints(
+    required: set[Arc], forbidden: set[Arc], names: Sequence[str], sizes: Sequence[int]
+) -> None:
+    """Refuse constraints that no network can meet."""
+    if both := required & forbidden:
+        arc = " → ".join(names[node] for node in min(both))
+        raise InputError(f"The arc {arc} is both required and forbidden. Remove it from one list.")
+    parents = {child: parents_of(child, required) for _, child in required}
+    try:
+        TopologicalSorter(parents).prepare()
+    except CycleError as error:
+        cycle = " → ".join(names[node] for node in error.args[1])
+        raise InputError(f"The required arcs form a cycle, {cycle}. Remove one of them.") from None
+    for child, given in parents.items():
+        cells = math.prod(sizes[node] for node in [*given, child])
+        if cells > TABLE_CELLS:
+            raise InputError(
+                f"The {len(given)} arcs required into {names[child]} make a table of {cells:,} "
+                f"probabilities, and the limit is {TABLE_CELLS:,}. Require fewer, or lower bins."
+            )
+
+
+def make_learner(states: np.ndarray, sizes: Sequence[int], score: Score) -> Any:
+    """A pyAgrum learner whose nodes are the columns, in order. It never sees users' names."""
+    # Its bindings warn as they load, and crash if the caller has made warnings errors
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        import pyagrum
+
+    names = [f"v{node}" for node in range(len(sizes))]
+    template = pyagrum.BayesNet()
+    for name, size in zip(names, sizes, strict=True):
+        template.add(pyagrum.RangeVariable(name, name, 0, size - 1))
+    # pyAgrum reads only files, and its own route from a DataFrame leaves them behind
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "states.csv")
+        row = ",".join(["%d"] * len(names)) + "\n"
+        path.write_text(",".join(names) + "\n" + row * len(states) % tuple(states.ravel().tolist()))
+        learner = pyagrum.BNLearner(str(path), template)
+    learner.setNumberOfThreads(1)
+    {"k2": learner.useScoreK2, "bic": learner.useScoreBIC}[score]()
+    return learner
+
+
+def climb(
+    learner: Any, max_parents: int, required: Sequence[Arc] = (), forbidden: Sequence[Arc] = ()
+) -> list[Arc]:
+    """Add, remove and reverse arcs while the score rises."""
+    learner.useGreedyHillClimbing()
+    learner.setMaxIndegree(max([max_parents, *Counter(child for _, child in required).values()]))
+    for arc in required:
+        learner.addMandatoryArc(*arc)
+    for arc in forbidden:
+        learner.addForbiddenArc(*arc)
+    return sorted(learner.learnDAG().arcs())
+
+
+def parents_of(node: int, arcs: Iterable[Arc]) -> list[int]:
+    return sorted(parent for parent, child in arcs if child == node)
+
+
+def relations(target: int, arcs: Sequence[Arc]) -> dict[int, str]:
+    """The nodes with a path to the target, whichever way its arcs point."""
+    found: dict[int, str] = {}
+    frontier, relation = {target}, "direct"
+    while frontier:
+        touched = {node for arc in arcs if frontier.intersection(arc) for node in arc}
+        frontier = touched - {target, *found}
+        found |= dict.fromkeys(frontier, relation)
+        relation = "indirect"
+    return found
