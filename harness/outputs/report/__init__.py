@@ -1,0 +1,28 @@
+"""The report: one self-contained page, with its figures and tables as files for a paper."""
+
+from harness.outputs.report import exports, facts, methods, outline, page
+from harness.outputs.report.figures import leaderboard
+from harness.results import Results
+
+__all__ = ["render", "summary_html"]
+
+
+def render(results: Results) -> dict[str, bytes]:
+    """The report's files, by their paths within the results folder."""
+    warning = facts.leak_warning(results)
+    sections, paragraph = outline.sections(results), methods.paragraph(results)
+    tables = [table for section in sections for table in section.tables]
+    figures = leaderboard.intervals(results) + [f for each in sections for f in each.figures]
+    texts = {"report.html": page.report(results, sections, paragraph)}
+    texts |= {f"figures/{figure.name}.svg": figure.file(warning) for figure in figures}
+    for table in tables:
+        texts[f"tables/{table.name}.md"] = exports.markdown(table, warning)
+        texts[f"tables/{table.name}.tex"] = exports.latex(table, warning)
+    words = [*results.verdict, *results.cautions, *results.notes, paragraph]
+    files = {path: text.encode("utf-8", "backslashreplace") for path, text in texts.items()}
+    return files | {"tables.xlsx": exports.workbook(tables, words, warning)}
+
+
+def summary_html(results: Results) -> str:
+    """The verdict and the main table, for a notebook; it takes the notebook's own colours."""
+    return page.summary(results)

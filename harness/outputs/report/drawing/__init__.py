@@ -1,0 +1,1 @@
+"""Chart primitives that write SVG. They know nothing of results."""

@@ -1,0 +1,1 @@
+"""The figures, by subject. Each function returns none where its results are absent."""

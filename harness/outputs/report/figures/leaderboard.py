@@ -1,0 +1,83 @@
+"""Each model's score with its interval: as a figure, and as a strip in each row of the table."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from harness.outputs.report import facts
+from harness.outputs.report.drawing.axes import Axis, finite, linear
+from harness.outputs.report.drawing.canvas import BLUE, GREY, Canvas
+from harness.outputs.report.drawing.figure import Figure, key
+from harness.outputs.report.drawing.rows import Rows, draw_interval
+from harness.outputs.tables import header
+from harness.results import Results
+
+STRIP = 170
+
+
+class _Scores(NamedTuple):
+    models: list[str]
+    spans: np.ndarray  # a row of low, value and high for each model
+    colours: list[str]
+    axis: Axis
+
+
+def error_axis(errors: np.ndarray, *ends: np.ndarray, title: str) -> Axis:
+    """From zero, and not so far that one wild model squeezes the rest into a corner."""
+    typical = finite(errors)
+    limit = 4 * np.median(typical) if len(typical) else 0
+    return linear([0], np.minimum(finite(errors, *ends), limit or np.inf), title=title)
+
+
+def _scores(results: Results) -> _Scores:
+    board, metric = facts.scored(results), results.metric
+    spans = board.reindex(columns=[f"{metric}_low", metric, f"{metric}_high"]).to_numpy(float)
+    if facts.classifies(results):
+        axis = linear(spans, title=header(metric))
+    else:
+        axis = error_axis(spans[:, 1], spans, title=f"MAE of {facts.target_title(results)}")
+    tied = board.get("tied_with_best", np.arange(len(board)) == 0)
+    return _Scores(list(board["model"]), spans, [BLUE if tie else GREY for tie in tied], axis)
+
+
+def explanation(results: Results) -> str:
+    """How to read the dots and bars."""
+    if results.command == "suite":
+        return "Best first; models in blue cannot be told from the best."
+    better = "Higher accuracy" if facts.classifies(results) else "Lower MAE"
+    words = f"Scores on held-out rows, best first. {better} is better."
+    if ties := results.run.get("ties"):
+        words += (
+            f" Bars are {ties['level']:.0%} intervals; models in blue cannot be told from the best."
+        )
+    return words
+
+
+def strips(results: Results) -> list[Canvas]:
+    """A drawing for each row of the leaderboard, all on one scale, with a line at the best."""
+    scores = _scores(results)
+    pixels = scores.axis.pixels(scores.spans, 5, STRIP - 5)
+    canvases = [Canvas(STRIP, 24) for _ in scores.models]
+    for row, canvas in enumerate(canvases):
+        canvas.line([pixels[0, 1]] * 2, (0, 24), GREY, stroke_dasharray="2 2")
+        beyond = scores.spans[row, 1] > scores.axis.high
+        draw_interval(canvas, 12, pixels[row], beyond, scores.colours[row])
+    return canvases
+
+
+def intervals(results: Results) -> list[Figure]:
+    if results.command == "suite" or facts.scored(results).empty:
+        return []
+    scores = _scores(results)
+    chart = Rows(scores.models, scores.axis, width=640)
+    chart.guide(scores.spans[0, 1])
+    for row, (low, value, high) in enumerate(scores.spans):
+        chart.interval(row, low, value, high, scores.colours[row])
+    legend = []
+    if ties := results.run.get("ties"):
+        legend = [
+            key("cannot be told from the best", BLUE, "dot"),
+            key("worse", GREY, "dot"),
+            key(f"{ties['level']:.0%} interval", GREY, "band"),
+        ]
+    return [Figure("leaderboard", "Leaderboard", explanation(results), [chart], legend)]

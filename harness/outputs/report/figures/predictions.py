@@ -1,0 +1,150 @@
+"""Out-of-fold predictions beside the truth."""
+
+import numpy as np
+import pandas as pd
+
+from harness.outputs.report import facts
+from harness.outputs.report.drawing.axes import linear, positions, timeline
+from harness.outputs.report.drawing.canvas import FULL, INK, PALETTE, Canvas
+from harness.outputs.report.drawing.figure import Figure, key, panel_width
+from harness.outputs.report.drawing.plot import Plot
+from harness.outputs.report.drawing.rows import heat_map
+from harness.results import Results
+
+POINTS, PERIODS, GROUPS, CLASSES = 800, 240, 6, 10  # the most that one figure shows
+
+
+def featured(results: Results) -> list[str]:
+    """The three models that are drawn in detail: the best, with a baseline always among them."""
+    board = facts.scored(results)
+    if board.empty:
+        return []
+    best = list(board["model"][:3])
+    baselines = list(board["model"][board["family"] == "baseline"])
+    return best if not baselines or baselines[0] in best else [*best[:2], baselines[0]]
+
+
+def against_actual(results: Results) -> list[Figure]:
+    models, table = featured(results), results.predictions
+    if table.empty or not models:
+        return []
+    table = table[table["model"].isin(models)]
+    rows = {model: table[table["model"] == model] for model in models}
+    rows = {model: own[own["seed"] == own["seed"].min()] for model, own in rows.items()}
+    seeds = " Predictions are the first seed's." if table["seed"].nunique() > 1 else ""
+    if facts.classifies(results):
+        return _confusion(results, models) + _roc(rows, seeds)
+    over_time = [_over_time(results, rows, seeds)] if table["time"].notna().any() else []
+    return [*over_time, _scatter(results, rows, seeds)]
+
+
+def _over_time(results: Results, rows: dict[str, pd.DataFrame], seeds: str) -> Figure:
+    best = next(iter(rows.values()))
+    count = best["group"].nunique()
+    groups = facts.largest_groups(best, "actual", GROUPS) if count > 1 else [None]
+    caption = "Each prediction comes from a model that was fitted without that row."
+    if best["step"].max() > 1:
+        rows = {model: own[own["step"] == 1] for model, own in rows.items()}
+        caption += " Predictions are one step ahead."
+    periods = best["time"].drop_duplicates().sort_values()
+    latest = periods.iloc[-PERIODS:]
+    panels: list[Canvas] = []
+    for group in groups:
+        lines = [_by_period(own, group, latest) for own in rows.values()]
+        x = timeline(latest, count=6 if count > 1 else 9)
+        y = linear(*lines, title="" if count > 1 else facts.target_title(results))
+        width = panel_width(len(groups)) if count > 1 else FULL
+        plot = Plot(x, y, "" if group is None else str(group), width)
+        for line, colour in reversed(list(zip(lines, PALETTE, strict=False))):
+            plot.series(positions(line.index), line["predicted"], colour)
+        plot.series(positions(lines[0].index), lines[0]["actual"], INK, weight=2.6)
+        panels.append(plot)
+    caption += seeds + facts.portion(len(groups), count, "largest", "groups")
+    caption += facts.portion(len(latest), len(periods), "latest", "periods")
+    legend = [key("actual", INK), *map(key, rows, PALETTE)]
+    return Figure(
+        "predictions-over-time", "Actual and predicted over time", caption, panels, legend
+    )
+
+
+def _by_period(rows: pd.DataFrame, group: object, periods: pd.Series) -> pd.DataFrame:
+    """One actual and one predicted value a period, although repeated folds give several."""
+    chosen = rows["time"].isin(periods)
+    if group is not None:
+        chosen &= rows["group"] == group
+    return rows[chosen].groupby("time")[["actual", "predicted"]].mean()
+
+
+def _scatter(results: Results, rows: dict[str, pd.DataFrame], seeds: str) -> Figure:
+    pairs = [own[["actual", "predicted"]].to_numpy(float) for own in rows.values()]
+    total = len(pairs[0])
+    pairs = [_thinned(pair[np.argsort(pair[:, 0])]) for pair in pairs]
+    x, y = (linear(*pairs, title=title, count=4) for title in ("Actual", "Predicted"))
+    panels: list[Canvas] = []
+    for model, pair, colour in zip(rows, pairs, PALETTE, strict=False):
+        plot = Plot(x, y, model, panel_width(len(rows)))
+        plot.diagonal()
+        plot.scatter(pair[:, 0], pair[:, 1], colour)
+        panels.append(plot)
+    caption = f"{facts.target_title(results)}: perfect predictions lie on the dashed line.{seeds}"
+    if total > POINTS:
+        caption += f" Thinned to {POINTS} of {total:,} points, evenly through the actual values."
+    return Figure("actual-against-predicted", "Actual against predicted", caption, panels)
+
+
+def _thinned(ordered: np.ndarray, most: int = POINTS) -> np.ndarray:
+    """Evenly spaced rows, the first and the last among them."""
+    return ordered[np.linspace(0, len(ordered) - 1, min(most, len(ordered))).round().astype(int)]
+
+
+def _confusion(results: Results, models: list[str]) -> list[Figure]:
+    table = results.table("confusion")
+    if table.empty:
+        return []
+    totals = table.groupby("actual", sort=False)["count"].sum()
+    classes = totals.index[totals.index.isin(totals.nlargest(CLASSES).index)]
+    labels = [str(label) for label in classes]
+    panels = []
+    for model in models:
+        counts = table[table["model"] == model].pivot_table("count", "actual", "predicted", "sum")
+        sizes = counts.sum(axis=1).reindex(classes).to_numpy(float)
+        cells = counts.reindex(index=classes, columns=classes).fillna(0).to_numpy(float)
+        width = panel_width(len(models) if len(classes) <= 4 else 1)
+        shares = cells / np.maximum(sizes, 1)[:, None]
+        panels.append(
+            heat_map(labels, labels, cells, shares, title=model, across="Predicted", width=width)
+        )
+    caption = "Rows are the actual classes; the shade is the share of the row."
+    caption += facts.portion(len(classes), len(totals), "commonest", "classes")
+    return [Figure("confusion", "Confusion matrices", caption, panels)]
+
+
+def roc_curve(positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """False and true positive rates, a row for each distinct threshold.
+
+    >>> roc_curve(np.array([True, False, True]), np.array([0.9, 0.5, 0.5])).tolist()
+    [[0.0, 0.0], [0.0, 0.5], [1.0, 1.0]]
+    """
+    order = np.argsort(-scores)
+    counts = np.cumsum(np.c_[~positive[order], positive[order]], axis=0)
+    ends = np.r_[np.diff(scores[order]) != 0, True]
+    return np.r_[[[0, 0]], counts[ends] / counts[-1]]
+
+
+def _roc(rows: dict[str, pd.DataFrame], seeds: str) -> list[Figure]:
+    best = next(iter(rows.values()))
+    columns = [column for column in best if column.startswith("p_")]
+    if len(columns) != 2 or best["actual"].nunique() != 2:
+        return []
+    label = columns[1].removeprefix("p_")
+    x, y = (linear([0, 1], title=f"{kind} positive rate") for kind in ("False", "True"))
+    plot, legend = Plot(x, y), []
+    plot.diagonal()
+    for (model, own), colour in zip(rows.items(), PALETTE, strict=False):
+        scores = own[columns[1]].to_numpy(float)
+        if np.isfinite(scores).all():
+            curve = _thinned(roc_curve((own["actual"].astype(str) == label).to_numpy(), scores))
+            plot.series(curve[:, 0], curve[:, 1], colour)
+            legend.append(key(model, colour))
+    caption = f"The positive class is “{label}”; the dashed line is chance.{seeds}"
+    return [Figure("roc", "ROC curves", caption, [plot], legend)] if legend else []
