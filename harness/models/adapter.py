@@ -30,6 +30,8 @@ class Context:
     target: str = "target"
     classes: tuple[str | int, ...] = ()  # the label of each class code
     categorical: tuple[bool, ...] = ()  # columns that hold category codes (raw models only)
+    categories: tuple[tuple[str, ...], ...] = ()  # each column's labels by code; () for a number
+    unselected: tuple[str, ...] = ()  # the table's features that selection left out
     signs: tuple[int, ...] = ()  # each column's declared effect: 1, -1, or 0 for unknown
     season: int = 1  # periods in a seasonal cycle
 

@@ -1,0 +1,103 @@
+"""Models of similarity: nearest neighbours and RBF support vector machines."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from harness.models.adapter import Fitter, Lazy, Model, Predictor, Shape
+from harness.tuning.space import Choice, Float, Int, Params, Space
+
+KERNEL_TUNE_ROWS, KERNEL_MAX_ROWS = 1500, 10_000  # libsvm's time grows with the rows squared
+
+
+def _knn_space(shape: Shape) -> Space:
+    most = min(max(8, round(shape.rows**0.5)), 64, shape.rows)
+    return {"n_neighbors": Int(1, most), "weights": Choice(("uniform", "distance"))}
+
+
+def _kernel_space(shape: Shape) -> dict[str, Float]:
+    widest = min(1e-3, 0.02 / max(shape.features, 1))
+    return {"C": Float(0.1, 1000, log=True), "gamma": Float(widest, 10, log=True)}
+
+
+def _svr_space(shape: Shape) -> Space:
+    return {**_kernel_space(shape), "epsilon": Float(1e-3, 0.3, log=True)}
+
+
+def _libsvm(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
+    """The call that `SVR.fit` ends in, without the checks that take 95% of a small fit."""
+    from sklearn.svm import _libsvm
+
+    _libsvm.set_verbosity_wrap(0)
+    scale = 1 / (X.shape[1] * X.var())
+
+    def solve(C: float = 1.0, gamma: float = scale, epsilon: float = 0.1) -> Predictor:
+        kernel = {"svm_type": 3, "kernel": "rbf", "gamma": float(gamma)}
+        machine = _libsvm.fit(X, y, C=C, epsilon=epsilon, cache_size=200, **kernel)[:7]
+        return lambda X: _libsvm.predict(X, *machine, **kernel)
+
+    def fit(params: Params) -> Predictor:
+        if isinstance(params.get("gamma"), str) or min(params.values(), default=1) <= 0:
+            raise TypeError("left to SVR, which knows these values or says what is wrong")
+        return solve(**params)
+
+    return fit
+
+
+class PlattSVC:
+    """An SVC whose probabilities are a sigmoid of its cross-validated margins."""
+
+    def __init__(self, **params: Any) -> None:
+        self.machine = Lazy("sklearn.svm.SVC")(**params)
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        from sklearn.calibration import CalibratedClassifierCV
+
+        rows, rarest = np.arange(len(y)), int(np.bincount(y).min())
+        # A class of one row cannot be held out, so the margins are then the training rows' own.
+        folds = min(rarest, 3) if rarest > 1 else [(rows, rows)]
+        self.calibrated_ = CalibratedClassifierCV(self.machine, cv=folds, ensemble=rarest == 1)
+        self.calibrated_.fit(X, y)
+        return self
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return self.calibrated_.predict_proba(X)
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.predict_proba(X).argmax(axis=1)
+
+
+knn = Model(
+    "knn",
+    Lazy("sklearn.neighbors.KNeighborsRegressor"),
+    Lazy("sklearn.neighbors.KNeighborsClassifier"),
+    space=_knn_space,
+    defaults=lambda shape: {"n_neighbors": min(5, shape.rows)},
+    summary="k nearest neighbours",
+    stochastic=False,
+    cost=0.2,
+)
+svr = Model(
+    "svr",
+    Lazy("sklearn.svm.SVR"),
+    space=_svr_space,
+    summary="support vector regression with an RBF kernel",
+    cheap=True,
+    stochastic=False,
+    tune_rows=KERNEL_TUNE_ROWS,
+    max_rows=KERNEL_MAX_ROWS,
+    fast=_libsvm,
+    cost=0.3,
+)
+pso_svr = replace(svr, name="pso-svr", base="svr", tuner="pso", summary="svr+pso", cost=0.1)
+ga_svr = replace(svr, name="ga-svr", base="svr", tuner="ga", summary="svr+ga", cost=0.1)
+svm = Model(
+    "svm",
+    classifier=PlattSVC,
+    space=_kernel_space,
+    summary="a support vector classifier with an RBF kernel and Platt's probabilities",
+    stochastic=False,
+    tune_rows=KERNEL_TUNE_ROWS,
+    max_rows=KERNEL_MAX_ROWS,
+)

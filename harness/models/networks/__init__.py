@@ -1,0 +1,89 @@
+"""Feed-forward networks, all on one batched PyTorch implementation."""
+
+from dataclasses import replace
+
+from harness.models.adapter import Lazy, Model, Shape
+from harness.tuning.space import Float, Int, Params, Space
+
+REGRESSOR = Lazy("harness.models.networks.estimators.NetworkRegressor")
+CLASSIFIER = Lazy("harness.models.networks.estimators.NetworkClassifier")
+DECAY = Float(1e-3, 10, log=True)
+NETWORK_TUNE_ROWS = 3000
+
+
+def _decay(shape: Shape) -> float:
+    """Firm where ten rows must pin down twenty weights, and fading as the rows grow."""
+    return max(min(1.0, 20 / shape.rows), 0.01)
+
+
+def _units(shape: Shape, least: int, most: int) -> int:
+    return min(max(round(shape.rows**0.5 / 2), least), most)
+
+
+def _bp_defaults(shape: Shape) -> Params:
+    return {"hidden": _units(shape, 3, 16), "decay": _decay(shape)}
+
+
+def _mlp_defaults(shape: Shape) -> Params:
+    return {
+        "hidden": _units(shape, 8, 24),
+        "decay": _decay(shape),
+        "members": 3,
+        "trainer": "scg",
+        "epochs": 200 if shape.rows < 200 else 600,
+        "robust": True,
+    }
+
+
+def _hidden_and_decay(most: int) -> Space:
+    return {"hidden": Int(1, most), "decay": DECAY}
+
+
+bp = Model(
+    "bp",
+    REGRESSOR,
+    space=_hidden_and_decay(20),
+    defaults=_bp_defaults,
+    summary="one tanh layer, trained from random weights",
+    tuner="none",
+    tune_rows=NETWORK_TUNE_ROWS,
+    cost=15,
+)
+ssa_bp = replace(
+    bp,
+    name="ssa-bp",
+    defaults=lambda shape: _bp_defaults(shape) | {"start": "ssa"},
+    summary="bp, trained from the weights that a sparrow search found",
+    family="metaheuristic",
+    base="bp",
+    cost=25,
+)
+mlp = replace(
+    bp,
+    name="mlp",
+    classifier=CLASSIFIER,
+    space=_hidden_and_decay(48),
+    defaults=_mlp_defaults,
+    summary="the mean of three one-layer networks with a robust loss",
+    cost=40,
+)
+deep_mlp = replace(
+    mlp,
+    name="deep-mlp",
+    space={**_hidden_and_decay(48), "layers": Int(2, 4)},
+    defaults=lambda shape: _mlp_defaults(shape) | {"layers": 3},
+    summary="mlp with three hidden layers",
+    cost=80,
+)
+gm_mlp = Model(
+    "gm-mlp",
+    Lazy("harness.models.networks.gm_mlp.GreyMLP"),
+    space=_hidden_and_decay(12),
+    summary="a sigmoid network on the drivers' GM(1,1) curves",
+    tuner="none",
+    family="grey",
+    series=True,
+    drivers="forecast",
+    raw=True,
+    cost=20,
+)

@@ -1,0 +1,121 @@
+"""Digests of the code behind a result, so that the cache never serves a stale one."""
+
+import ast
+import hashlib
+import sys
+import sysconfig
+from contextlib import suppress
+from functools import cache
+from importlib.machinery import PathFinder
+from pathlib import Path
+from types import ModuleType
+
+import cloudpickle
+
+LIBRARIES = (
+    "model-harness", "numpy", "scipy", "pandas", "scikit-learn", "xgboost", "xgboost-cpu",
+    "lightgbm", "catboost", "torch", "optuna", "cmaes", "pyagrum", "mlflow",
+)  # fmt: skip
+PACKAGE = Path(__file__).parents[1]
+COMPUTING = ("protocol", "models", "tuning", "engine")  # the layers that decide predictions
+
+
+def installed() -> dict[str, str]:
+    """Every distribution's version, from folder names: reading their metadata takes far longer."""
+    found = (info.stem for path in sys.path[::-1] for info in Path(path).glob("*.dist-info"))
+    pairs = (stem.rpartition("-") for stem in found)
+    return {name.lower().replace("_", "-"): version for name, _, version in pairs}
+
+
+@cache
+def versions() -> dict[str, str]:
+    known = installed()
+    libraries = {name: known[name] for name in LIBRARIES if name in known}
+    return {"python": sys.version.split()[0], **libraries}
+
+
+@cache
+def harness_digest() -> str:
+    """Of our own computing code, and of the libraries' versions."""
+    files = sorted(file for layer in COMPUTING for file in (PACKAGE / layer).rglob("*.py"))
+    return digest_of(versions(), *(file.read_bytes() for file in files))
+
+
+def plugin_digest(module: ModuleType) -> str:
+    """Of a plugin's source, the user's own modules that it imports, and all that is installed."""
+    files: set[Path] = set()
+    top = sys.modules[module.__name__.partition(".")[0]]
+    _follow_imports(Path(top.__file__ or module.__file__ or ""), files)
+    return digest_of(sorted(installed().items()), *(file.read_bytes() for file in sorted(files)))
+
+
+def object_digest(item: object) -> str:
+    """Of an estimator or adapter that was handed over in Python: as it will reach the workers."""
+    own = (getattr(module, "__file__", None) for module in list(sys.modules.values()))
+    files = sorted({Path(file) for file in own if isinstance(file, str) and _is_users(Path(file))})
+    sources = (file.read_bytes() for file in files if file.is_file())
+    return digest_of(sorted(installed().items()), cloudpickle.dumps(item), *sources)
+
+
+def digest_of(*parts: object) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part if isinstance(part, bytes) else repr(part).encode())
+    return digest.hexdigest()[:32]
+
+
+def run_plugin_file(path: Path, name: str) -> ModuleType:
+    """Run a plugin afresh. It and the modules beside it travel to workers by value."""
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
+    cloudpickle.register_pickle_by_value(module)
+    for stale in _neighbours.pop(name, ()):
+        sys.modules.pop(stale, None)
+    before = set(sys.modules)
+    sys.path.insert(0, str(path.parent))
+    try:
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    finally:
+        sys.path.remove(str(path.parent))
+    _neighbours[name] = []
+    for imported in set(sys.modules) - before:
+        file = Path(getattr(sys.modules[imported], "__file__", None) or "")
+        if _is_users(file) and file.is_relative_to(path.parent):
+            cloudpickle.register_pickle_by_value(sys.modules[imported])
+            _neighbours[name].append(imported)
+    return module
+
+
+_neighbours: dict[str, list[str]] = {}  # per plugin file, the modules it loaded from beside it
+_NOT_USERS = (
+    *(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib")),
+    str(PACKAGE),
+)
+
+
+def _is_users(file: Path) -> bool:
+    name = str(file)
+    return name.endswith(".py") and not name.startswith(_NOT_USERS) and "site-packages" not in name
+
+
+def _follow_imports(file: Path, seen: set[Path]) -> None:
+    """Add `file`, the rest of its package, and the user's modules that they import."""
+    whole = file.parent.rglob("*.py") if file.name == "__init__.py" else [file]
+    for source in set(whole) - seen:
+        if not source.is_file():
+            continue
+        seen.add(source)
+        with suppress(SyntaxError):
+            for node in ast.walk(ast.parse(source.read_bytes())):
+                for name in _imported_by(node):
+                    spec = PathFinder.find_spec(name, [str(file.parent), *sys.path])
+                    if spec and spec.origin and _is_users(Path(spec.origin)):
+                        _follow_imports(Path(spec.origin), seen)
+
+
+def _imported_by(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.Import):
+        return [alias.name.partition(".")[0] for alias in node.names]
+    if isinstance(node, ast.ImportFrom) and node.module and not node.level:
+        return [node.module.partition(".")[0]]
+    return []

@@ -1,0 +1,164 @@
+"""Fast paths: scikit-learn's own tree builder, without the Python wrapped round every tree.
+
+On 20 rows that wrapping is nine tenths of the time. The builder is private, so tests hold each
+of these to the predictions of the public estimator.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from sklearn.tree._criterion import MSE
+from sklearn.tree._splitter import BestSplitter, RandomSplitter
+from sklearn.tree._tree import DepthFirstTreeBuilder, Tree
+
+from harness.models.adapter import Fitter, Predictor
+from harness.tuning.space import Params
+
+INT_MAX = np.iinfo(np.int32).max
+ONE_OUTPUT = np.ones(1, np.intp)
+
+
+@dataclass
+class _Draws:
+    """Stands in for a tree's RandomState, from which a splitter draws just one number."""
+
+    numbers: Iterator[int]
+
+    def randint(self, low: int, high: int) -> int:
+        return next(self.numbers)
+
+
+def _grower(
+    X: np.ndarray, splitter: Any, draws: _Draws, features: int, leaf: int, depth: int | None
+) -> Callable[[np.ndarray, np.ndarray | None], Any]:
+    """A function that grows the next tree, from targets and row weights."""
+    if not all(isinstance(size, int) and size > 0 for size in (features, leaf, depth or 1)):
+        raise TypeError("left to the estimator, which knows these values or says what is wrong")
+    search = splitter(MSE(1, len(X)), features, leaf, 0.0, draws, None)
+    builder = DepthFirstTreeBuilder(search, 2 * leaf, leaf, 0.0, depth or INT_MAX, 0.0)
+
+    def grow(y: np.ndarray, weights: np.ndarray | None) -> Any:
+        tree = Tree(X.shape[1], ONE_OUTPUT, 1)
+        builder.build(tree, X, y[:, None], weights, None)
+        return tree
+
+    return grow
+
+
+def _summed(trees: list[Any], X: np.ndarray, start: float = 0.0, weight: float = 1.0) -> np.ndarray:
+    X, total = X.astype(np.float32), np.full(len(X), start)
+    for tree in trees:
+        total += weight * tree.predict(X)[:, 0]
+    return total
+
+
+@lru_cache(maxsize=2)
+def _tree_draws(seed: int, trees: int, rows: int) -> list[tuple[int, np.ndarray | None]]:
+    """Each tree's splitter seed and, if `rows`, its bootstrap counts, as a forest draws them."""
+    rng, draws = np.random.RandomState(seed), []
+    for tree_seed in [rng.randint(INT_MAX) for _ in range(trees)]:
+        rng.seed(tree_seed)
+        counts = np.bincount(rng.randint(0, rows, rows), minlength=rows) if rows else None
+        rng.seed(tree_seed)
+        draws.append((rng.randint(0, INT_MAX), None if counts is None else counts.astype(float)))
+    return draws
+
+
+def _forest(X: np.ndarray, y: np.ndarray, seed: int, splitter: Any, bootstrap: bool) -> Fitter:
+    X, drawn = X.astype(np.float32), {}
+
+    def grown(
+        n_estimators: int = 100,
+        max_features: int = X.shape[1],
+        min_samples_leaf: int = 1,
+        max_depth: int | None = None,
+    ) -> Predictor:
+        if n_estimators not in drawn:
+            drawn[n_estimators] = _tree_draws(seed, n_estimators, len(X) * bootstrap)
+        draws = drawn[n_estimators]
+        seeds = _Draws(number for number, _ in draws)
+        grow = _grower(X, splitter, seeds, max_features, min_samples_leaf, max_depth)
+        trees = [grow(y, counts) for _, counts in draws]
+        return lambda X: _summed(trees, X) / len(trees)
+
+    return lambda params: grown(**params)
+
+
+def random_forest(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
+    return _forest(X, y, seed, BestSplitter, bootstrap=True)
+
+
+def extra_trees(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
+    return _forest(X, y, seed, RandomSplitter, bootstrap=False)
+
+
+def gradient_boosting(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
+    """Candidates that differ only in their rounds share one growing sequence of trees."""
+    X, start = X.astype(np.float32), float(y.mean())
+    sequences: dict[tuple[float, int], tuple[list[Any], Iterator[Any]]] = {}
+
+    def rounds(rate: float, depth: int) -> Iterator[Any]:
+        rng, fitted = np.random.RandomState(seed), np.full(len(y), start)
+        seeds = _Draws(each for _ in iter(int, 1) for each in rng.randint(0, INT_MAX, 300).tolist())
+        grow = _grower(X, BestSplitter, seeds, X.shape[1], 1, depth)
+        while True:
+            yield (tree := grow(y - fitted, None))
+            fitted += rate * tree.predict(X)[:, 0]
+
+    def grown(n_estimators: int = 100, learning_rate: float = 0.1, max_depth: int = 3) -> Predictor:
+        key = (learning_rate, max_depth)
+        trees, more = sequences.setdefault(key, ([], rounds(*key)))
+        trees.extend(islice(more, max(n_estimators - len(trees), 0)))
+        return lambda X: _summed(trees[:n_estimators], X, start, learning_rate)
+
+    return lambda params: grown(**params)
+
+
+def adaboost(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
+    """AdaBoost.R2 with linear loss, as `AdaBoostRegressor`; rounds are shared as above."""
+    X = X.astype(np.float32)
+    sequences: dict[tuple[float, int], tuple[list[Any], Iterator[Any]]] = {}
+
+    def rounds(rate: float, depth: int) -> Iterator[tuple[Any, float]]:
+        rng, tree_rng = np.random.RandomState(seed), np.random.RandomState()
+        weights, first = np.full(len(y), 1 / len(y)), True
+        while True:
+            weights = np.maximum(weights, np.finfo(float).eps)
+            tree_rng.seed(rng.randint(INT_MAX))
+            rows = rng.choice(len(y), size=len(y), p=weights)
+            seeds = _Draws(iter([tree_rng.randint(0, INT_MAX)]))
+            tree = _grower(X[rows], BestSplitter, seeds, X.shape[1], 1, depth)(y[rows], None)
+            error = np.abs(tree.predict(X)[:, 0] - y)
+            error /= error.max() or 1
+            mean_error = (weights * error).sum()
+            if not 0 < mean_error < 0.5:  # a perfect tree ends the run; so does a useless one
+                if first or mean_error <= 0:
+                    yield tree, 1.0
+                return
+            beta, first = mean_error / (1 - mean_error), False
+            yield tree, rate * np.log(1 / beta)
+            weights *= np.power(beta, (1 - error) * rate)
+            weights /= weights.sum()
+
+    def grown(n_estimators: int = 50, learning_rate: float = 1.0, max_depth: int = 3) -> Predictor:
+        key = (learning_rate, max_depth)
+        made, more = sequences.setdefault(key, ([], rounds(*key)))
+        made.extend(islice(more, max(n_estimators - len(made), 0)))
+        return lambda X: _weighted_median(made[:n_estimators], X.astype(np.float32))
+
+    def fit(params: Params) -> Predictor:
+        return grown(**params)
+
+    return fit
+
+
+def _weighted_median(made: list[tuple[Any, float]], X: np.ndarray) -> np.ndarray:
+    votes = np.hstack([tree.predict(X) for tree, _ in made])
+    order = np.argsort(votes, axis=1)
+    mass = np.array([weight for _, weight in made])[order].cumsum(axis=1)
+    rows = np.arange(len(X))
+    return votes[rows, order[rows, (mass >= 0.5 * mass[:, -1:]).argmax(axis=1)]]
