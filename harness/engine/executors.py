@@ -32,6 +32,7 @@ class LocalExecutor:
     def __init__(self, jobs: int | None) -> None:
         self.size = jobs or loky.cpu_count()
         self.workers: dict[int, workers.Worker] = {}
+        self.jobs: dict[int, Job] = {}
         self.closed = False
 
     def run(self, slot: int, job: "Job", fold: "Fold", seconds: float) -> "Outcome":
@@ -39,7 +40,8 @@ class LocalExecutor:
             raise RuntimeError("the executor is closed")
         if slot not in self.workers:
             self.workers[slot] = workers.borrow()
-            self.workers[slot].job_key = None  # its memory would make --no-cache untrue
+        if self.jobs.get(slot) is not job:  # what it remembers of an equal job is not reused
+            self.jobs[slot], self.workers[slot].job_key = job, None
         return self.workers[slot].run(job, fold, seconds)
 
     def close(self, abort: bool) -> None:
