@@ -11,6 +11,7 @@ from harness.analysis.significance import ALPHA
 from harness.results import Results
 
 MOST_BLOCKS = 100  # more units than this are merged, which costs almost no power
+NEGLIGIBLE = 0.005  # a share of a model's loss
 
 
 @dataclass(frozen=True)
@@ -56,14 +57,18 @@ class Evidence:
         """The number of independent pieces of evidence."""
         return int(np.clip(self.units // self.horizon, 1, MOST_BLOCKS))
 
-    @cached_property
-    def panel(self) -> bool:
-        return self.predictions["group"].nunique() > 1
+    @property
+    def noun(self) -> str:
+        """What the units are called."""
+        if self.cv != "rolling":
+            return "groups" if self.cv == "group" else "rows"
+        period = str(self.predictions["time"].iloc[0])
+        return "years" if period.isdigit() and 1500 <= int(period) <= 2500 else "periods"
 
     @property
-    def too_few(self) -> bool:
-        """Whether even losing in every block could be chance."""
-        return 0.5**self.blocks > ALPHA
+    def too_few(self) -> str | None:
+        """The only finding there can be, if even losing in every block could be chance."""
+        return f"too few {self.noun} to tell" if 0.5**self.blocks > ALPHA else None
 
     @property
     def method(self) -> str:
@@ -96,34 +101,49 @@ class Evidence:
             p = np.maximum(p, resampling.p_of_being_best(folds, patterns, inflation))
         return p > ALPHA
 
+    def agree(self, model: str, rival: str) -> bool:
+        """Whether two models' losses differ, row by row, by next to nothing."""
+        own, other = (self.loss[self.model == self.models.index(name)] for name in (model, rival))
+        return len(own) == len(other) and np.abs(own - other).sum() <= NEGLIGIBLE * own.sum()
+
     def luck(self) -> float | None:
         """The mean loss that the winner saved by being picked; None if that cannot be told."""
         losses, rows = self._by_block
         return resampling.luck(losses, rows) if len(losses) > 1 else None
 
-    def pairwise(self) -> pd.DataFrame:
-        """A two-sided test for each pair; a negative statistic favours `model_a`."""
-        first, second = np.triu_indices(len(self.models), 1)
+    @cached_property
+    def test_name(self) -> str:
+        """The two-sided test that suits these folds."""
         if self.cv == "kfold":
-            test, losses = "corrected t", self._by_fold
-        elif self.cv == "rolling" and not self.panel:
-            test, losses = "Diebold-Mariano", self._by_fold
+            return "corrected t"
+        panel = self.predictions["group"].nunique() > 1
+        return "sign flip" if self.cv == "group" or panel else "Diebold-Mariano"
+
+    @property
+    def sample(self) -> np.ndarray:
+        """The losses that `test` takes differences of, a column per model."""
+        return self._by_block[0] if self.test_name == "sign flip" else self._by_fold
+
+    def test(self, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each column's statistic, its p-value, and that adjusted for the number of columns."""
+        if len(gaps) < 2 or not gaps.size:
+            missing = np.full(gaps.shape[1], np.nan)
+            return missing, missing, missing
+        if self.test_name == "sign flip":
+            return resampling.sign_flip_test(gaps)
+        if self.cv == "kfold":
+            t = significance.corrected_t(gaps, self._test_share)
         else:
-            test, losses = "sign flip", self._by_block[0]
-        gaps = resampling.differences(losses, first, second)
-        if len(gaps) < 2 or not len(first):
-            t = p = adjusted = np.full(len(first), np.nan)
-        elif test == "sign flip":
-            t, p, adjusted = resampling.sign_flip_test(gaps)
-        else:
-            if test == "corrected t":
-                t = significance.corrected_t(gaps, self._test_share)
-            else:
-                t = significance.diebold_mariano(gaps, self.horizon)
-            p = significance.two_sided(t, len(gaps) - 1)
-            adjusted = significance.holm(p)
+            t = significance.diebold_mariano(gaps, self.horizon)
+        p = significance.two_sided(t, len(gaps) - 1)
+        return t, p, significance.holm(p)
+
+    def pairwise(self) -> pd.DataFrame:
+        """A test for each pair; a negative statistic favours `model_a`."""
+        first, second = np.triu_indices(len(self.models), 1)
+        t, p, adjusted = self.test(resampling.differences(self.sample, first, second))
         names = np.array(self.models)
-        pairs = {"model_a": names[first], "model_b": names[second], "test": test}
+        pairs = {"model_a": names[first], "model_b": names[second], "test": self.test_name}
         statistic = np.where(np.isfinite(t), t, np.nan)
         return pd.DataFrame({**pairs, "statistic": statistic, "p": p, "p_adjusted": adjusted})
 

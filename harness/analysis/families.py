@@ -1,12 +1,13 @@
 """Optuna against the metaheuristics within one bench: like for like, then family by family."""
 
-from itertools import combinations, product
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from harness.analysis.significance import ALPHA, holm
-from harness.analysis.wording import metric_name, metric_value
+from harness.analysis.evidence import Evidence
+from harness.analysis.significance import holm
+from harness.analysis.wording import finding, metric_name, metric_value
 
 LIKE_FOR_LIKE = "like for like"
 BEST_OF_FAMILY = "best of each family"
@@ -14,14 +15,15 @@ FAMILIES = ("optuna", "metaheuristic", "grey", "statistical", "baseline")
 
 
 def compare_families(
-    board: pd.DataFrame, pairwise: pd.DataFrame, metric: str, too_few: str | None
+    board: pd.DataFrame, pairwise: pd.DataFrame, metric: str, evidence: Evidence
 ) -> pd.DataFrame:
-    """`board` holds the models that ran, best first. `too_few` is the finding, if none can be."""
+    """`board` holds the models that ran, best first."""
     tests = {frozenset((row.model_a, row.model_b)): row for row in pairwise.itertuples()}
     score = dict(zip(board["model"], board[metric], strict=True))
     alike = _alike(board)
     leaders = board.drop_duplicates("family").set_index("family")["model"]
-    best = list(combinations([leaders[name] for name in FAMILIES if name in leaders], 2))
+    present = [leaders[name] for name in FAMILIES if name in leaders]
+    best = [(present[0], rival) for rival in present[1:]]
     # Like pairs were fixed in advance. A family's best was picked, so it answers for all pairs.
     adjusted = [
         *holm(np.array([tests[frozenset(pair)].p for pair in alike], float)),
@@ -31,8 +33,10 @@ def compare_families(
     rows = []
     for kind, (model, rival), p in zip(kinds, alike + best, adjusted, strict=True):
         better = tests[frozenset((model, rival))].model_a
-        finding = too_few or (f"{better} is better" if p <= ALPHA else "no clear difference")
-        rows.append((kind, model, rival, score[model], score[rival], p, finding))
+        found = evidence.too_few or finding(better, p)
+        if evidence.agree(model, rival):
+            found = "practically the same predictions"
+        rows.append((kind, model, rival, score[model], score[rival], p, found))
     scores = [f"model_{metric}", f"rival_{metric}"]
     return pd.DataFrame(
         rows, columns=["comparison", "model", "rival", *scores, "p_adjusted", "finding"]
@@ -43,10 +47,10 @@ def describe_families(families: pd.DataFrame, board: pd.DataFrame, metric: str) 
     """The paragraph on Optuna against the metaheuristics, if both took part."""
     family = dict(zip(board["model"], board["family"], strict=True))
     alike, best = [], []
-    for kind, model, rival, own, other, _, finding in families.itertuples(index=False):
+    for kind, model, rival, own, other, _, found in families.itertuples(index=False):
         text = (
             f"{model} has {metric_name(metric)} {metric_value(metric, own)} and "
-            f"{rival} {metric_value(metric, other)}: {finding}"
+            f"{rival} {metric_value(metric, other)}: {found}"
         )
         if kind == LIKE_FOR_LIKE:
             alike.append(text)

@@ -23,7 +23,7 @@ def uncertainty(
 ) -> pd.DataFrame:
     """The columns to add to `board`, which holds the models that ran, best first."""
     predictions = evidence.predictions
-    score = _scorer(predictions, classes)
+    score = scorer(predictions, classes)
     count = min(evidence.units, JACKKNIFE_BLOCKS)
     block, seed = evidence.merged(count), predictions["seed"].to_numpy()
     unbroken = None if classes else _unbroken(evidence, breaks)
@@ -33,6 +33,8 @@ def uncertainty(
     records = []
     for index, entry in enumerate(board.to_dict("records")):
         rows = np.flatnonzero(evidence.model == index)
+        if classes:  # AUC is many times quicker on sorted rows
+            rows = rows[predictions[f"p_{classes[-1]}"].to_numpy()[rows].argsort()]
         record = {}
         for name, error in _standard_errors(score, rows, block[rows], alone).items():
             error *= np.sqrt(evidence.horizon)  # overlapping origins repeat each other
@@ -51,13 +53,13 @@ def uncertainty(
     return pd.DataFrame(records, index=board.index)
 
 
-def _scorer(predictions: pd.DataFrame, classes: Sequence[object]) -> Scorer:
+def scorer(predictions: pd.DataFrame, classes: Sequence[object]) -> Scorer:
     """A function from positions in `predictions` to their metrics."""
     if not classes:
         actual, output = (predictions[name].to_numpy(float) for name in ("actual", "predicted"))
         return lambda rows: metrics.regression_scores(actual[rows], output[rows])
     codes = pd.Index(classes).get_indexer(pd.Index(predictions["actual"]))
-    output = predictions[[f"p_{label}" for label in classes]].to_numpy(float)
+    output = predictions.reindex(columns=[f"p_{label}" for label in classes]).to_numpy(float)
     return lambda rows: metrics.classification_scores(codes[rows], output[rows])
 
 

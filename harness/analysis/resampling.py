@@ -86,7 +86,7 @@ def luck(losses: np.ndarray, rows: np.ndarray) -> float:
 def _alignment(gaps: np.ndarray, patterns: np.ndarray) -> np.ndarray:
     """Mean ÷ root mean square of each column under each pattern. It rises with t, within ±1."""
     size = np.linalg.norm(gaps, axis=0) * np.sqrt(len(gaps))
-    return patterns @ (gaps / np.where(size > 0, size, 1))
+    return ((gaps / np.where(size > 0, size, 1)).T @ patterns.T).T  # laid out for quick row maxima
 
 
 def _cautious_variance(gaps: np.ndarray, rival_loss: np.ndarray) -> np.ndarray:

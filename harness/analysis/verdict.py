@@ -6,11 +6,10 @@ from harness.analysis.evidence import Evidence
 from harness.analysis.families import compare_families, describe_families
 from harness.analysis.intervals import uncertainty
 from harness.analysis.significance import ALPHA
-from harness.analysis.wording import counted, figure, listed, metric_name, metric_value
+from harness.analysis.wording import LEVEL, counted, figure, listed, metric_name, metric_value
 from harness.results import Results
 
 FEW = 15  # with fewer blocks than this, a wide tie says more about the data than the models
-LEVEL = f"{1 - ALPHA:.0%}"
 
 
 def judge(results: Results) -> None:
@@ -28,9 +27,8 @@ def judge(results: Results) -> None:
     board[added.columns] = added
     ran = board.loc[ran.index]
 
-    noun, pairwise, luck = _noun(evidence), evidence.pairwise(), evidence.luck()
-    too_few = f"too few {noun} to tell" if evidence.too_few else None
-    families = compare_families(ran, pairwise, metric, too_few)
+    pairwise, luck = evidence.pairwise(), evidence.luck()
+    families = compare_families(ran, pairwise, metric, evidence)
     best = float(ran[metric].iloc[0])
     unlucky = None if luck is None else best + luck if metric == "mae" else max(best - luck, 0.0)
     results.tables.update(leaderboard=board, pairwise=pairwise, families=families)
@@ -38,32 +36,26 @@ def judge(results: Results) -> None:
     results.run["ties"] = {
         "level": 1 - ALPHA,
         "units": evidence.units,
-        "unit": noun,
+        "unit": evidence.noun,
         "method": evidence.method,
     }
     paragraphs = [
-        [*_leak(results, ran), _conclusion(ran, metric, evidence, noun), *_baseline(ran)],
+        [*leak_warning(results), _conclusion(ran, metric, evidence), *_baseline(ran)],
         [*_winner(ran, metric, unlucky), *_seeds(ran, metric), *_breaks(ran)],
         describe_families(families, ran, metric),
     ]
     results.verdict = [" ".join(sentences) for sentences in paragraphs if sentences]
 
 
-def _noun(evidence: Evidence) -> str:
-    if evidence.cv != "rolling":
-        return "groups" if evidence.cv == "group" else "rows"
-    period = str(evidence.predictions["time"].iloc[0])
-    return "years" if period.isdigit() and 1500 <= int(period) <= 2500 else "periods"
-
-
-def _leak(results: Results, ran: pd.DataFrame) -> list[str]:
+def leak_warning(results: Results) -> list[str]:
+    """The sentence that must open any verdict on leaking results."""
     if results.run["protocol"].get("leaking"):
         return ["These results leak: models learnt from periods after those that they predict."]
-    names = ran.loc[ran["leaking"].astype(bool), "model"].tolist()
-    return [f"The scores of {listed(names)} leak, and flatter them."] if names else []
+    return []
 
 
-def _conclusion(ran: pd.DataFrame, metric: str, evidence: Evidence, noun: str) -> str:
+def _conclusion(ran: pd.DataFrame, metric: str, evidence: Evidence) -> str:
+    noun = evidence.noun
     winner, *tied = ran.loc[ran["tied_with_best"], "model"]
     over = counted(evidence.units, "origins" if evidence.horizon > 1 else f"test {noun}")
     score = f"{metric_name(metric)} ({metric_value(metric, ran[metric].iloc[0])})"

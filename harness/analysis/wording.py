@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 
-import numpy as np
+from harness.analysis.significance import ALPHA
+
+LEVEL = f"{1 - ALPHA:.0%}"
+NO_DIFFERENCE = "no clear difference"
 
 
 def figure(value: float) -> str:
@@ -22,10 +25,8 @@ def metric_value(metric: str, value: float) -> str:
     return f"{value:.1%}" if metric == "accuracy" else figure(value)
 
 
-def p_value(p: float) -> str:
-    if np.isnan(p):
-        return "no test possible"
-    return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+def finding(better: str, p: float) -> str:
+    return f"{better} is better" if p <= ALPHA else NO_DIFFERENCE
 
 
 def counted(count: int, plural: str) -> str:

@@ -141,7 +141,7 @@ def test_families_pair_only_equal_budgets(judged, layout):
         str
     ).tolist() == [
         ["like for like", "svr", "pso-svr", "pso-svr is better"],
-        ["like for like", "bp", "ssa-bp", "no clear difference"],
+        ["like for like", "bp", "ssa-bp", "practically the same predictions"],
         ["best of each family", "svr", "pso-svr", "pso-svr is better"],
     ]
     assert "compares models" in results.verdict[-1]
