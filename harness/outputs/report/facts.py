@@ -32,6 +32,14 @@ def classifies(results: Results) -> bool:
     return results.run.get("task") == "classification"
 
 
+def class_name(results: Results, label: object) -> str:
+    """With a threshold, the classes 1 and 0 are named for what they mean."""
+    threshold = results.run["dataset"].get("threshold")
+    if threshold is None:
+        return str(label)
+    return f"{'≤' if str(label) == '1' else '>'} {threshold:g}"
+
+
 def loss_name(results: Results) -> str:
     return "error rate" if classifies(results) else "MAE"
 

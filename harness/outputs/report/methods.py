@@ -4,9 +4,11 @@ from harness.analysis.wording import counted, listed
 from harness.outputs.report import facts
 from harness.results import Results
 
+_DRIVER_MODELS = {"damped": "a damped trend", "gm11": "GM(1,1)"}
+_SCALINGS = {"first": "first value", "mean": "mean", "range": "range"}
 _SELECTIONS = {
-    "gra": "those with a grey relational grade (ρ = 0.5) of at least {}",
-    "gra-top": "the {} with the highest grey relational grade (ρ = 0.5)",
+    "gra": "those with a grey relational grade of at least {}",
+    "gra-top": "the {} with the highest grey relational grade",
     "corr": "the {} most correlated with the target",
     "pca": "at most {} principal components",
 }
@@ -35,11 +37,15 @@ def _data(results: Results) -> list[str]:
     features = len(data["features"])
     source = counted(features, "features") if features else "its own values"
     sentences = [f"The task was to predict {target} from {source} ({data['rows']:,} rows)."]
+    if last := results.run["settings"]["train_until"]:
+        sentences.append(f"No model learnt from a period after {last}.")
     if len(models):
         verb = "compared" if len(models) > 1 else "evaluated"
         sentences.append(f"We {verb} {counted(len(models), 'models')}: {', '.join(models)}.")
     if unscored := len(results.leaderboard) - len(models):
-        sentences.append(f"{counted(unscored, 'other models')} did not apply or did not finish.")
+        sentences.append(
+            f"Of the {len(results.leaderboard)} asked for, {unscored} did not apply or did not finish."
+        )
     return sentences
 
 
@@ -79,6 +85,8 @@ def _inputs(results: Results) -> list[str]:
     if protocol["select"]:
         rule, amount = protocol["select"].split(":")
         kept = _SELECTIONS[rule].format(amount)
+        if rule.startswith("gra") and (scaling := protocol.get("gra_scaling")):
+            kept += f" (ρ = 0.5, each column scaled by its {_SCALINGS[scaling]})"
         sentences.append(f"Within each training set, the features were reduced to {kept}.")
     if protocol["form"] == "growth" and not facts.classifies(results):
         sentences.append(
@@ -96,22 +104,34 @@ def _inputs(results: Results) -> list[str]:
             + (f", except {', '.join(others)}, for which they were forecast." if others else ".")
         )
     elif "forecast drivers" in knew:
-        sentences.append("The drivers' values in the test periods were themselves forecast.")
+        how = _DRIVER_MODELS[results.run["settings"]["driver_model"]]
+        sentences.append(
+            "The drivers' values in the test periods were themselves forecast"
+            + f", by {how} unless a model forecasts its own" * (protocol["drivers"] == "forecast")
+            + "."
+        )
     return sentences
 
 
 def _tuning(results: Results) -> list[str]:
     board = facts.scored(results)
     tuned = board[board["evaluations"] > 0]
+    fixed = [
+        f"{model}.{name} = {value}"
+        for model, values in results.run["settings"]["params"].items()
+        for name, value in values.items()
+    ]
+    given = [f"Some parameters were set in advance ({', '.join(fixed)})."] if fixed else []
     if tuned.empty:
-        return ["No hyper-parameters were tuned."]
+        return [*given, "No hyper-parameters were tuned."]
     least, most = int(tuned["budget"].min()), int(tuned["budget"].max())
     budget = f"{least} to {most}" if least < most else str(most)
     inner = counted(results.run["protocol"]["inner_folds"], "inner folds")
     return [
+        *given,
         f"The hyper-parameters of {counted(len(tuned), 'models')} were tuned within each training "
         f"set on up to {inner} of the same kind, with {budget} evaluations per search "
-        f"({', '.join(tuned['tuner'].unique())})."
+        f"({', '.join(tuned['tuner'].unique())}).",
     ]
 
 

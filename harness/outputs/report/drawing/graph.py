@@ -5,6 +5,8 @@ from graphlib import TopologicalSorter
 from itertools import pairwise
 from statistics import fmean
 
+import numpy as np
+
 from harness.outputs.report.drawing.canvas import (
     FULL,
     HALF,
@@ -14,11 +16,13 @@ from harness.outputs.report.drawing.canvas import (
     text_width,
     tint,
 )
+from harness.outputs.report.drawing.plot import heading
 
 Arc = tuple[str, str]
 Slot = str | tuple[Arc, int]  # a node, or the place where a long arc passes through a layer
 
-NODE_HEIGHT, LAYER, WIDEST_NODE, LOOSE_PER_ROW = 28, 84, 200, 3
+NODE_HEIGHT, LAYER, WIDEST_NODE, MARGIN = 28, 84, 200, 24  # pixels
+LOOSE_PER_ROW = 3  # of the nodes without arcs
 
 
 def _routes(arcs: Sequence[Arc]) -> tuple[dict[Slot, int], dict[Arc, list[Slot]]]:
@@ -39,14 +43,9 @@ def _routes(arcs: Sequence[Arc]) -> tuple[dict[Slot, int], dict[Arc, list[Slot]]
     return depth, routes
 
 
-def _untangled(depth: dict[Slot, int], routes: dict[Arc, list[Slot]]) -> list[list[Slot]]:
+def _untangled(depth: dict[Slot, int], links: dict[Slot, set[Slot]]) -> list[list[Slot]]:
     """Order each layer by the mean place of its neighbours, sweeping down and up."""
     layers = [[s for s in depth if depth[s] == layer] for layer in sorted(set(depth.values()))]
-    links: dict[Slot, set[Slot]] = {slot: set() for slot in depth}
-    for route in routes.values():
-        for upper, lower in pairwise(route):
-            links[upper].add(lower)
-            links[lower].add(upper)
     for sweep in (layers, layers[::-1]) * 2 + (layers,):
         for fixed, free in pairwise(sweep):
             places = {slot: (index + 0.5) / len(fixed) for index, slot in enumerate(fixed)}
@@ -64,25 +63,40 @@ def _slot_width(slot: Slot) -> float:
     return min(text_width(slot) + 20, WIDEST_NODE) if isinstance(slot, str) else 12
 
 
+def _across(
+    layers: list[list[Slot]], links: dict[Slot, set[Slot]], width: float
+) -> dict[Slot, float]:
+    """Draw slots towards their neighbours, so that arcs run straight, without overlapping."""
+    x = dict.fromkeys(links, width / 2)
+    for layer in (layers + layers[::-1]) * 3:
+        room = np.array([_slot_width(slot) + MARGIN for slot in layer])
+        packed = room.cumsum() - room / 2
+        wanted = [fmean([x[other] for other in links[slot]] or [width / 2]) for slot in layer]
+        shift = wanted - packed
+        # Slots keep their order and room as long as their shifts do not decrease.
+        rising = (np.maximum.accumulate(shift) + np.minimum.accumulate(shift[::-1])[::-1]) / 2
+        x.update(zip(layer, packed + np.clip(rising, 0, width - room.sum()), strict=True))
+    return x
+
+
 def graph(colours: Mapping[str, str], weights: Mapping[Arc, float], title: str) -> Canvas:
     """Nodes in their colours, and arcs labelled with their weights (0 to 1)."""
     depth, routes = _routes(list(weights))
-    layers = _untangled(depth, routes)
-    loose: list[Slot] = [node for node in colours if node not in depth]
+    links: dict[Slot, set[Slot]] = {slot: set() for slot in [*depth, *colours]}
+    for upper, lower in (pair for route in routes.values() for pair in pairwise(route)):
+        links[upper].add(lower)
+        links[lower].add(upper)
+    layers = _untangled(depth, links)
     levels = [46.0 + LAYER * index for index in range(len(layers))]
+    loose: list[Slot] = [node for node in colours if node not in depth]
     for start in range(0, len(loose), LOOSE_PER_ROW):
         layers.append(loose[start : start + LOOSE_PER_ROW])
         levels.append(levels[-1] + NODE_HEIGHT + 16 if levels else 46)
-    needed = max(sum(_slot_width(slot) + 12 for slot in layer) for layer in layers)
-    canvas = Canvas(HALF if needed <= HALF else max(needed, FULL), levels[-1] + NODE_HEIGHT)
-    canvas.text(0, 10, title, font_weight=600)
-    centres: dict[Slot, tuple[float, float]] = {}
-    for layer, y in zip(layers, levels, strict=True):
-        gap = (canvas.width - sum(map(_slot_width, layer))) / len(layer)
-        x = gap / 2
-        for slot in layer:
-            centres[slot] = x + _slot_width(slot) / 2, y
-            x += _slot_width(slot) + gap
+    needed = max(sum(_slot_width(slot) + MARGIN for slot in layer) for layer in layers)
+    canvas = Canvas(HALF if needed <= HALF else max(needed + 1, FULL), levels[-1] + NODE_HEIGHT)
+    heading(canvas, title)
+    across = _across(layers, links, canvas.width)
+    centres = {s: (across[s], y) for layer, y in zip(layers, levels, strict=True) for s in layer}
     paths = {arc: _path(route, centres, routes) for arc, route in routes.items()}
     for arc, points in paths.items():
         _arrow(canvas, points, weights[arc])

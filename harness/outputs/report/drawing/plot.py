@@ -1,5 +1,7 @@
 """Charts with two numeric axes: lines, points and bands."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -21,18 +23,27 @@ def heading(canvas: Canvas, title: str) -> None:
     canvas.text(0, 10, title, room=canvas.width * 0.92, font_weight=600)
 
 
+def spaced_ticks(axis: Axis, left: float, right: float, width: float) -> list[tuple[float, str]]:
+    """A level axis's ticks in pixels: as many, evenly spaced, as can be labelled within `width`."""
+    ticks = [
+        (x, label)
+        for x, label in zip(
+            axis.pixels([*axis.ticks], left, right), axis.ticks.values(), strict=True
+        )
+        if text_width(label) / 2 <= min(x, width - x) + 1
+    ]
+    if len(ticks) < 2:
+        return ticks
+    widest = max(text_width(label) for _, label in ticks)
+    return ticks[:: math.ceil((widest + 6) / np.diff([x for x, _ in ticks]).min())]
+
+
 def bottom_axis(canvas: Canvas, axis: Axis, left: float, right: float, bottom: float) -> None:
-    """The line, ticks and title under a chart, leaving out labels that would collide."""
+    """The line, ticks and title under a chart."""
     canvas.line((left, right), (bottom, bottom), GREY)
-    free = -np.inf
-    for x, label in zip(
-        axis.pixels(list(axis.ticks), left, right), axis.ticks.values(), strict=True
-    ):
+    for x, label in spaced_ticks(axis, left, right, canvas.width):
         canvas.line((x, x), (bottom, bottom + 4), GREY)
-        half = text_width(label) / 2
-        if x - half >= free and x + half <= canvas.width:
-            canvas.text(x, bottom + 14, label, "middle", MUTED)
-            free = x + half + 6
+        canvas.text(x, bottom + 14, label, "middle", MUTED)
     canvas.text((left + right) / 2, bottom + 32, axis.title, "middle", MUTED, right - left)
 
 
@@ -45,7 +56,7 @@ class Plot(Canvas):
         super().__init__(width, height)
         self._x, self._y = x, y
         labels = max((text_width(label) for label in y.ticks.values()), default=0)
-        self._left, self._right = labels + (30 if y.title else 10), width - 14
+        self._left, self._right = labels + (30 if y.title else 10), width - 18
         self._top, self._bottom = 28 if title else 10, self.height - (42 if x.title else 24)
         heading(self, title)
         for tick, label in y.ticks.items():

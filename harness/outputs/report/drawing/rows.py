@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from harness.outputs.report.drawing.axes import Axis, number
 from harness.outputs.report.drawing.canvas import (
@@ -26,15 +27,17 @@ def _label_room(labels: Iterable[str], width: float) -> float:
 
 
 def draw_interval(
-    canvas: Canvas, y: float, pixels: Sequence[float], beyond: bool, colour: str
+    canvas: Canvas, axis: Axis, ends: tuple[float, float], y: float, span: ArrayLike, colour: str
 ) -> None:
-    """A low, middle and high pixel as a dot on a bar; a middle beyond the axis is an arrow."""
-    low, middle, high = pixels
+    """A low, middle and high value as a dot on a bar. What runs past the axis ends in an arrow."""
+    low, middle, high = axis.pixels(span, *ends)
+    _, middle_beyond, high_beyond = np.asarray(span) > axis.high
     if not np.isnan(low + high):
-        canvas.line((low, high), (y, y), colour, stroke_width=4, opacity=0.35)
-    if beyond:
-        canvas.area((middle - 5, middle + 4, middle - 5), (y - 4.5, y, y + 4.5), colour)
-    elif not np.isnan(middle):
+        canvas.line((low, high - 5 * high_beyond), (y, y), colour, stroke_width=4, opacity=0.35)
+    if middle_beyond or high_beyond:
+        x, opacity = ends[1], 1 if middle_beyond else 0.35
+        canvas.area((x - 5, x + 3, x - 5), (y - 4.5, y, y + 4.5), colour, opacity=opacity)
+    if not (middle_beyond or np.isnan(middle)):
         canvas.dots([middle], [y], colour, 4)
 
 
@@ -64,16 +67,14 @@ class Rows(Canvas):
             self.box(start, self._levels[row] - 7, (max(end - start, 1), 14), colour, rx=2)
             self.text(end + 5, self._levels[row], number(value), fill=MUTED, font_size=11)
 
-    def interval(self, row: int, low: float, value: float, high: float, colour: str) -> None:
-        pixels = self._axis.pixels([low, value, high], *self._span)
-        draw_interval(self, self._levels[row], pixels, value > self._axis.high, colour)
+    def interval(self, row: int, span: ArrayLike, colour: str) -> None:
+        draw_interval(self, self._axis, self._span, self._levels[row], span, colour)
 
     def linked_dots(self, row: int, values: np.ndarray, colours: Sequence[str]) -> None:
-        pixels, y = self._axis.pixels(values, *self._span), self._levels[row]
-        defined = pixels[~np.isnan(pixels)]
-        self.line(defined, [y] * len(defined), GREY, opacity=0.6, stroke_width=1.5)
-        for value, x, colour in zip(values, pixels, colours, strict=True):
-            draw_interval(self, y, (np.nan, x, np.nan), value > self._axis.high, colour)
+        pixels = self._axis.pixels(values[~np.isnan(values)], *self._span)
+        self.line(pixels, [self._levels[row]] * len(pixels), GREY, opacity=0.6, stroke_width=1.5)
+        for value, colour in zip(values, colours, strict=True):
+            self.interval(row, (np.nan, value, np.nan), colour)
 
     def guide(self, value: float) -> None:
         x = self._axis.pixels(value, *self._span)
@@ -95,7 +96,7 @@ def heat_map(
     """A cell for each value, tinted by its strength (0 to 1) and written in where it fits."""
     room = _label_room(rows, width)
     left, top = room + 10, 24 + 22 * bool(title) + 18 * bool(across)
-    wide, tall = min((width - left) / len(columns), 110), ROW if len(rows) > 6 else 34
+    wide, tall = min((width - left) / len(columns), 220), ROW if len(rows) > 6 else 30
     canvas = Canvas(width, top + tall * len(rows) + 2)
     heading(canvas, title)
     canvas.text(left + wide * len(columns) / 2, top - 30, across, "middle", MUTED)

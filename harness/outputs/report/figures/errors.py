@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from harness.outputs.report import facts
-from harness.outputs.report.drawing.axes import finite, linear, period_label
+from harness.outputs.report.drawing.axes import finite, linear, number, period_label
 from harness.outputs.report.drawing.canvas import FULL, HALF, ORANGE, PALETTE, Canvas
 from harness.outputs.report.drawing.figure import Figure, key
 from harness.outputs.report.drawing.plot import Plot
@@ -30,7 +30,12 @@ def _shaded(means: pd.DataFrame, width: int) -> Canvas:
     darkest = np.quantile(finite(values, [0]), 0.95) or 1
     rows, columns = list(map(period_label, means.index)), list(map(str, means.columns))
     strengths = 0.7 * np.minimum(values / darkest, 1)
-    return heat_map(rows, columns, values, strengths, colour=ORANGE, width=width)
+    decimals = max(0, 2 - math.floor(math.log10(darkest)))
+
+    def write(value: float) -> str:
+        return f"{value:,.{decimals}f}" if decimals < 6 and value < 1e7 else number(value)
+
+    return heat_map(rows, columns, values, strengths, colour=ORANGE, width=width, write=write)
 
 
 def over_time(results: Results) -> list[Figure]:

@@ -6,13 +6,14 @@ import numpy as np
 
 from harness.outputs.report import facts
 from harness.outputs.report.drawing.axes import Axis, finite, linear
-from harness.outputs.report.drawing.canvas import BLUE, GREY, Canvas
+from harness.outputs.report.drawing.canvas import BLUE, GREY, MUTED, Canvas
 from harness.outputs.report.drawing.figure import Figure, key
+from harness.outputs.report.drawing.plot import spaced_ticks
 from harness.outputs.report.drawing.rows import Rows, draw_interval
 from harness.outputs.tables import header
 from harness.results import Results
 
-STRIP = 170
+STRIP = 160
 
 
 class _Scores(NamedTuple):
@@ -23,10 +24,10 @@ class _Scores(NamedTuple):
 
 
 def error_axis(errors: np.ndarray, *ends: np.ndarray, title: str) -> Axis:
-    """From zero, and not so far that one wild model squeezes the rest into a corner."""
+    """An axis that stops before one wild model squeezes the rest into a corner."""
     typical = finite(errors)
-    limit = 4 * np.median(typical) if len(typical) else 0
-    return linear([0], np.minimum(finite(errors, *ends), limit or np.inf), title=title)
+    limit = 3 * np.median(typical) if len(typical) else 0
+    return linear(np.minimum(finite(errors, *ends), limit or np.inf), title=title)
 
 
 def _scores(results: Results) -> _Scores:
@@ -42,8 +43,6 @@ def _scores(results: Results) -> _Scores:
 
 def explanation(results: Results) -> str:
     """How to read the dots and bars."""
-    if results.command == "suite":
-        return "Best first; models in blue cannot be told from the best."
     better = "Higher accuracy" if facts.classifies(results) else "Lower MAE"
     words = f"Scores on held-out rows, best first. {better} is better."
     if ties := results.run.get("ties"):
@@ -54,15 +53,20 @@ def explanation(results: Results) -> str:
 
 
 def strips(results: Results) -> list[Canvas]:
-    """A drawing for each row of the leaderboard, all on one scale, with a line at the best."""
+    """The scale, then a drawing for each row of the leaderboard with a line at the best score."""
     scores = _scores(results)
-    pixels = scores.axis.pixels(scores.spans, 5, STRIP - 5)
+    best = scores.axis.pixels(scores.spans[0, 1], 5, STRIP - 5)
     canvases = [Canvas(STRIP, 24) for _ in scores.models]
     for row, canvas in enumerate(canvases):
-        canvas.line([pixels[0, 1]] * 2, (0, 24), GREY, stroke_dasharray="2 2")
-        beyond = scores.spans[row, 1] > scores.axis.high
-        draw_interval(canvas, 12, pixels[row], beyond, scores.colours[row])
-    return canvases
+        canvas.line([best] * 2, (0, 24), GREY, stroke_dasharray="2 2")
+        draw_interval(
+            canvas, scores.axis, (5, STRIP - 5), 12, scores.spans[row], scores.colours[row]
+        )
+    scale = Canvas(STRIP, 20)
+    for x, label in spaced_ticks(scores.axis, 5, STRIP - 5, STRIP):
+        scale.text(x, 7, label, "middle", MUTED, font_size=10.5, font_weight=400)
+        scale.line((x, x), (15, 20), GREY)
+    return [scale, *canvases]
 
 
 def intervals(results: Results) -> list[Figure]:
@@ -71,8 +75,8 @@ def intervals(results: Results) -> list[Figure]:
     scores = _scores(results)
     chart = Rows(scores.models, scores.axis, width=640)
     chart.guide(scores.spans[0, 1])
-    for row, (low, value, high) in enumerate(scores.spans):
-        chart.interval(row, low, value, high, scores.colours[row])
+    for row, span in enumerate(scores.spans):
+        chart.interval(row, span, scores.colours[row])
     legend = []
     if ties := results.run.get("ties"):
         legend = [

@@ -1,9 +1,8 @@
-"""A Bayesian network's graph and probability tables."""
+"""A Bayesian network's graph."""
 
 from harness.outputs.report.drawing.canvas import BLUE, GREEN, GREY, ORANGE
 from harness.outputs.report.drawing.figure import Figure, key
 from harness.outputs.report.drawing.graph import graph
-from harness.outputs.tables import Table, percent
 from harness.results import Results
 
 _COLOURS = {"target": ORANGE, "direct": BLUE, "indirect": GREEN, "unrelated": GREY}
@@ -27,23 +26,4 @@ def graphs(results: Results) -> list[Figure]:
         "arc was found in fewer than half. Arcs show dependence, not cause."
     )
     legend = [key(relation, colour, "dot") for relation, colour in _COLOURS.items()]
-    return [Figure("network", "The network's graph", caption, panels, legend)]
-
-
-def probability_tables(results: Results) -> list[tuple[str, Table]]:
-    """Each variable with its table: a row for its parents' states, a column for its own."""
-    table = results.table("probabilities")
-    if table.empty:
-        return []
-    table = table.assign(given=table["given"].fillna("").replace("", "(no parents)"))
-    tables = []
-    for (model, variable), rows in table.groupby(["model", "variable"], sort=False):
-        wide = rows.pivot(index="given", columns="state", values="probability")
-        wide = wide.reindex(index=rows["given"].unique(), columns=rows["state"].unique())
-        text = wide.map(percent).rename(columns=str)
-        text.insert(0, "Given", wide.index, allow_duplicates=True)
-        numeric = [False, *[True] * wide.shape[1]]
-        title = f"{model}: probabilities of {variable}"
-        shown = Table("probabilities", title, wide, text, numeric, keys=1, brief=False)
-        tables.append((str(variable), shown))
-    return tables
+    return [Figure("network", "Learnt graphs", caption, panels, legend)]

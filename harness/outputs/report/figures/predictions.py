@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from harness.outputs.report import facts
-from harness.outputs.report.drawing.axes import linear, positions, timeline
+from harness.outputs.report.drawing.axes import Axis, linear, positions, timeline
 from harness.outputs.report.drawing.canvas import FULL, INK, PALETTE, Canvas
 from harness.outputs.report.drawing.figure import Figure, key, panel_width
 from harness.outputs.report.drawing.plot import Plot
@@ -33,7 +33,7 @@ def against_actual(results: Results) -> list[Figure]:
     rows = {model: own[own["seed"] == own["seed"].min()] for model, own in rows.items()}
     seeds = " Predictions are the first seed's." if table["seed"].nunique() > 1 else ""
     if facts.classifies(results):
-        return _confusion(results, models) + _roc(rows, seeds)
+        return _confusion(results, models) + _roc(results, rows, seeds)
     over_time = [_over_time(results, rows, seeds)] if table["time"].notna().any() else []
     return [*over_time, _scatter(results, rows, seeds)]
 
@@ -42,7 +42,7 @@ def _over_time(results: Results, rows: dict[str, pd.DataFrame], seeds: str) -> F
     best = next(iter(rows.values()))
     count = best["group"].nunique()
     groups = facts.largest_groups(best, "actual", GROUPS) if count > 1 else [None]
-    caption = "Each prediction comes from a model that was fitted without that row."
+    caption = "The leading models, each fitted without the rows that it predicts."
     if best["step"].max() > 1:
         rows = {model: own[own["step"] == 1] for model, own in rows.items()}
         caption += " Predictions are one step ahead."
@@ -86,7 +86,7 @@ def _scatter(results: Results, rows: dict[str, pd.DataFrame], seeds: str) -> Fig
         plot.diagonal()
         plot.scatter(pair[:, 0], pair[:, 1], colour)
         panels.append(plot)
-    caption = f"{facts.target_title(results)}: perfect predictions lie on the dashed line.{seeds}"
+    caption = f"Perfect predictions of {facts.target_title(results)} lie on the dashed line.{seeds}"
     if total > POINTS:
         caption += f" Thinned to {POINTS} of {total:,} points, evenly through the actual values."
     return Figure("actual-against-predicted", "Actual against predicted", caption, panels)
@@ -103,7 +103,7 @@ def _confusion(results: Results, models: list[str]) -> list[Figure]:
         return []
     totals = table.groupby("actual", sort=False)["count"].sum()
     classes = totals.index[totals.index.isin(totals.nlargest(CLASSES).index)]
-    labels = [str(label) for label in classes]
+    labels = [facts.class_name(results, label) for label in classes]
     panels = []
     for model in models:
         counts = table[table["model"] == model].pivot_table("count", "actual", "predicted", "sum")
@@ -131,20 +131,21 @@ def roc_curve(positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return np.r_[[[0, 0]], counts[ends] / counts[-1]]
 
 
-def _roc(rows: dict[str, pd.DataFrame], seeds: str) -> list[Figure]:
+def _roc(results: Results, rows: dict[str, pd.DataFrame], seeds: str) -> list[Figure]:
     best = next(iter(rows.values()))
     columns = [column for column in best if column.startswith("p_")]
     if len(columns) != 2 or best["actual"].nunique() != 2:
         return []
     label = columns[1].removeprefix("p_")
-    x, y = (linear([0, 1], title=f"{kind} positive rate") for kind in ("False", "True"))
+    ticks = {quarter / 4: f"{quarter / 4:.0%}" for quarter in range(5)}
+    x, y = (Axis(0, 1, ticks, f"{kind} positive rate") for kind in ("False", "True"))
     plot, legend = Plot(x, y), []
     plot.diagonal()
     for (model, own), colour in zip(rows.items(), PALETTE, strict=False):
         scores = own[columns[1]].to_numpy(float)
         if np.isfinite(scores).all():
             curve = _thinned(roc_curve((own["actual"].astype(str) == label).to_numpy(), scores))
-            plot.series(curve[:, 0], curve[:, 1], colour)
+            plot.series(curve[:, 0], curve[:, 1], colour, marked=False)
             legend.append(key(model, colour))
-    caption = f"The positive class is “{label}”; the dashed line is chance.{seeds}"
+    caption = f"The positive class is “{facts.class_name(results, label)}”; the dashed line is chance.{seeds}"
     return [Figure("roc", "ROC curves", caption, [plot], legend)] if legend else []
