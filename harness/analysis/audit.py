@@ -7,7 +7,7 @@ import pandas as pd
 
 from harness.analysis.intervals import scorer
 from harness.analysis.verdict import judge
-from harness.analysis.wording import metric_name, metric_value
+from harness.analysis.wording import continued, metric_name, metric_value
 from harness.protocol import metrics
 from harness.results import Results
 
@@ -50,7 +50,7 @@ def judge_audit(results: Results, flattering: Mapping[str, Tables]) -> None:
     ]
     if sentences:
         sentences.append("Those scores leak: they are never evidence of accuracy.")
-        results.verdict[0] = f"Evaluated honestly: {results.verdict[0]}"
+        results.verdict[0] = continued("Evaluated honestly,", results.verdict[0])
         results.verdict.insert(0, " ".join(sentences))
 
 
@@ -84,9 +84,14 @@ def _describe(name: str, rows: pd.DataFrame, scored: pd.DataFrame, metric: str) 
         return f"{PRACTICES[name]} flatters no model here."
     values = scored[scored["model"] == model].set_index("evaluation")[metric]
     claimed, honest = (metric_value(metric, values[each]) for each in (name, HONEST))
-    size = "to a perfect fit" if np.isinf(largest) else f"by a factor of {largest:.3g}"
-    typical = f"; the median factor is {median:.3g}" if len(rows) > 1 and median < np.inf else ""
-    return (
-        f"{PRACTICES[name]} flatters {model}{' most' * (len(rows) > 1)}, {size} "
-        f"({metric_name(metric)} {claimed} for an honest {honest}){typical}."
-    )
+    size = f"by a factor of {largest:.3g} ({metric_name(metric)} {claimed} for an honest {honest})"
+    if np.isinf(largest):
+        size = f"to a perfect fit (its honest {metric_name(metric)} is {honest})"
+    text = f"{PRACTICES[name]} flatters {model}{' most' * (len(rows) > 1)}, {size}"
+    if np.isinf(median):
+        return f"{text}."
+    typical = f"the median factor is {median:.3g}"
+    on_same_rows = np.median(rows["flattery_same_rows"].fillna(np.inf))
+    if f"{on_same_rows:.3g}" != f"{median:.3g}":
+        typical += f", or {on_same_rows:.3g} on the rows that were tested honestly"
+    return f"{text}; {typical}."

@@ -9,7 +9,7 @@ from harness.analysis import contests, significance
 from harness.analysis.contests import Contest, describe_contests, parameter_contests
 from harness.analysis.evidence import Evidence
 from harness.analysis.verdict import judge, leak_warning
-from harness.analysis.wording import counted, figure, listed
+from harness.analysis.wording import continued, counted, figure, listed
 from harness.results import Results
 
 WEIGHTS_BASE = "bp weights"  # the `base` of the rows that differ in their starting weights
@@ -27,7 +27,8 @@ def judge_duel(results: Results) -> None:
     searched = ran[(ran["base"] != WEIGHTS_BASE) & (ran["evaluations"] > 0)]
     tuned = ran[ran["base"].isin(searched["base"])]
     held = parameter_contests(tuned) + _weight_contests(ran[ran["base"] == WEIGHTS_BASE])
-    table = _decide(held, Evidence.of(results), ran, folds)
+    evidence = Evidence.of(results)
+    table = _decide(held, evidence, ran, folds)
     found = {
         "contests": table,
         "curves": _curves(searched, results.trials),
@@ -36,13 +37,20 @@ def judge_duel(results: Results) -> None:
     }
     results.tables |= {name: frame for name, frame in found.items() if len(frame)}
     opening = leak_warning(results)
-    if searched.empty and (ran["base"] != WEIGHTS_BASE).any():
-        opening.append("Nothing was tuned: the table has no room for an inner fold.")
+    if not results.run["protocol"]["inner_folds"]:
+        opening.append("No hyper-parameter was tuned: the table has no room for an inner fold.")
+    if len(table) and not table["finding"].str.endswith("is better").any():
+        opening.append(
+            f"There are {evidence.too_few} the tuners apart."
+            if evidence.too_few
+            else "No kind of search is shown to beat another on held-out rows, or to beat none."
+        )
+    by_row = results.verdict[0].removeprefix(" ".join(leak_warning(results))).strip()
     paragraphs = [
         opening + describe_contests(table[table["question"] == contests.PARAMETERS]),
-        _describe_searches(found["overtuning"]),
         describe_contests(table[table["question"] == contests.WEIGHTS]),
-        ["Row by row:", results.verdict[0].removeprefix(" ".join(leak_warning(results))).strip()],
+        _describe_searches(found["overtuning"]),
+        [continued("Row by row,", by_row)],
     ]
     results.verdict = [" ".join(sentences) for sentences in paragraphs if sentences]
     results.notes.append(
@@ -73,17 +81,18 @@ def _decide(
     by_seed = _relative(sums.pivot_table("loss", "seed", "model", "sum").ffill(), bases)
     by_fold = _relative(pd.DataFrame(evidence.sample, columns=evidence.models), bases)
     _, p, _ = evidence.test(np.column_stack([contest.gaps(by_fold) for contest in held]))
-    gaps = np.column_stack([contest.gaps(by_seed) for contest in held])
-    if len(gaps) > 1:
+    for question in (contests.PARAMETERS, contests.WEIGHTS):
+        own = np.array([contest.question == question for contest in held])
+        p[own] = significance.holm(p[own])
+    if len(by_seed) > 1:
+        gaps = np.column_stack([contest.gaps(by_seed) for contest in held])
         t = significance.corrected_t(gaps, test_share=0)
         p = np.maximum(p, significance.two_sided(t, len(gaps) - 1))
     logs = np.log(by_seed.mean().clip(lower=1e-12)).to_frame().T
-    records = []
-    for question in (contests.PARAMETERS, contests.WEIGHTS):
-        own = [at for at, contest in enumerate(held) if contest.question == question]
-        for at, adjusted in zip(own, significance.holm(p[own]), strict=True):
-            change = np.expm1(held[at].gaps(logs).item())
-            records.append(held[at].record(change, adjusted, evidence.too_few))
+    records = [
+        contest.record(np.expm1(contest.gaps(logs).item()), adjusted, evidence.too_few)
+        for contest, adjusted in zip(held, p, strict=True)
+    ]
     return pd.DataFrame(records, columns=contests.COLUMNS)
 
 
@@ -133,15 +142,15 @@ def _win_rate(own: pd.Series, other: pd.Series) -> float:
 def _describe_searches(overtuning: pd.DataFrame) -> list[str]:
     sentences = []
     for base, rows in overtuning.groupby("base"):
-        losses = rows.set_index("tuner")
+        losses = rows.set_index("model")
         inner, outer = (
-            listed(losses.index[np.isclose(losses[kind], losses[kind].min(), atol=0)].tolist())
+            listed(losses.index[np.isclose(losses[kind], losses[kind].min(), atol=0)].tolist(), 3)
             for kind in ("inner_loss", "outer_loss")
         )
         searcher = losses.loc[losses["inner_loss"].idxmin()]
         sentences.append(
-            f"For {base}, {inner} reached the lowest inner loss, {figure(searcher['inner_loss'])}, "
+            f"For {base}, the lowest inner loss was {figure(searcher['inner_loss'])} ({inner}), "
             f"which became {figure(searcher['outer_loss'])} on held-out rows; the lowest there was "
-            f"{figure(losses['outer_loss'].min())}, with the tuner {outer}."
+            f"{figure(losses['outer_loss'].min())} ({outer})."
         )
     return sentences

@@ -127,8 +127,8 @@ class Evidence:
     def test(self, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each column's statistic, its p-value, and that adjusted for the number of columns."""
         if len(gaps) < 2 or not gaps.size:
-            missing = np.full(gaps.shape[1], np.nan)
-            return missing, missing, missing
+            t, p, adjusted = np.full((3, gaps.shape[1]), np.nan)
+            return t, p, adjusted
         if self.test_name == "sign flip":
             return resampling.sign_flip_test(gaps)
         if self.cv == "kfold":

@@ -24,10 +24,13 @@ def compare_families(
     leaders = board.drop_duplicates("family").set_index("family")["model"]
     present = [leaders[name] for name in FAMILIES if name in leaders]
     best = [(present[0], rival) for rival in present[1:]]
-    # Like pairs were fixed in advance. A family's best was picked, so it answers for all pairs.
+    # Like pairs were fixed in advance. A family's best was picked, so it answers for each member.
+    members = dict(
+        zip(board["model"], board.groupby("family")["model"].transform("size"), strict=True)
+    )
     adjusted = [
-        *holm(np.array([tests[frozenset(pair)].p for pair in alike], float)),
-        *(tests[frozenset(pair)].p_adjusted for pair in best),
+        *holm(np.array([tests[frozenset(pair)].p for pair in alike])),
+        *holm(np.array([tests[frozenset((a, b))].p * members[a] * members[b] for a, b in best])),
     ]
     kinds = [LIKE_FOR_LIKE] * len(alike) + [BEST_OF_FAMILY] * len(best)
     rows = []

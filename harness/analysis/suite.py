@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from harness.analysis import contests, significance
-from harness.analysis.contests import describe_contests, parameter_contests
+from harness.analysis.contests import Contest, describe_contests, parameter_contests
 from harness.analysis.resampling import sign_flip_test
 from harness.analysis.significance import ALPHA, Friedman
 from harness.analysis.verdict import leak_warning
@@ -113,8 +113,14 @@ def _decide(ran: pd.DataFrame, losses: pd.DataFrame) -> pd.DataFrame:
     """Wilcoxon's signed-rank test of each contest's error ratios, over the data sets."""
     logs = np.log(losses.clip(lower=np.finfo(float).tiny))
     limit, found = np.log(RATIO_LIMIT), []
-    for contest in parameter_contests(ran):
+    held = parameter_contests(ran[~ran["model"].str.startswith("ssa-bp")])
+    if {"ssa-bp", "bp"} <= set(ran["model"]):
+        teams = [(["ssa-bp"], ["bp"])]
+        held.append(Contest(contests.WEIGHTS, "SSA's start", "one random start", teams))
+    for contest in held:
         gaps = contest.gaps(logs).dropna().clip(-limit, limit)
+        if gaps.empty:
+            continue
         moved = gaps[gaps != 0]
         signed_ranks = (np.sign(moved) * moved.abs().rank()).to_frame().to_numpy()
         p = sign_flip_test(signed_ranks)[1].item() if len(moved) > 1 else 1.0

@@ -29,6 +29,10 @@ def finding(better: str, p: float) -> str:
     return f"{better} is better" if p <= ALPHA else NO_DIFFERENCE
 
 
+def continued(opening: str, sentence: str) -> str:
+    return f"{opening} {sentence[0].lower()}{sentence[1:]}"
+
+
 def counted(count: int, plural: str) -> str:
     return f"{count:,} {plural.removesuffix('s') if count == 1 else plural}"
 
