@@ -88,7 +88,7 @@ def _describe(name: str, rows: pd.DataFrame, scored: pd.DataFrame, metric: str) 
     if np.isinf(largest):
         size = f"to a perfect fit (its honest {metric_name(metric)} is {honest})"
     text = f"{PRACTICES[name]} flatters {model}{' most' * (len(rows) > 1)}, {size}"
-    if np.isinf(median):
+    if len(rows) == 1 or np.isinf(median):
         return f"{text}."
     typical = f"the median factor is {median:.3g}"
     on_same_rows = np.median(rows["flattery_same_rows"].fillna(np.inf))

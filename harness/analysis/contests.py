@@ -22,6 +22,7 @@ _PAIRS = (
     ("random", "untuned"),
 )
 COLUMNS = ["question", "side", "rival", "change", "p_adjusted", "finding"]
+RATIO_LIMIT = 100  # error ratios are clipped to this and its inverse, so that none decides alone
 PARAMETERS, WEIGHTS = "hyper-parameters", "starting weights"
 
 

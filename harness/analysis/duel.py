@@ -43,7 +43,7 @@ def judge_duel(results: Results) -> None:
         opening.append(
             f"There are {evidence.too_few} the tuners apart."
             if evidence.too_few
-            else "No kind of search is shown to beat another on held-out rows, or to beat none."
+            else "On held-out rows, no kind of search is shown to beat another, or the defaults."
         )
     by_row = results.verdict[0].removeprefix(" ".join(leak_warning(results))).strip()
     paragraphs = [
@@ -88,7 +88,7 @@ def _decide(
         gaps = np.column_stack([contest.gaps(by_seed) for contest in held])
         t = significance.corrected_t(gaps, test_share=0)
         p = np.maximum(p, significance.two_sided(t, len(gaps) - 1))
-    logs = np.log(by_seed.mean().clip(lower=1e-12)).to_frame().T
+    logs = np.log(by_seed.mean().clip(lower=1 / contests.RATIO_LIMIT)).to_frame().T
     records = [
         contest.record(np.expm1(contest.gaps(logs).item()), adjusted, evidence.too_few)
         for contest, adjusted in zip(held, p, strict=True)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from harness.analysis import contests, significance
-from harness.analysis.contests import Contest, describe_contests, parameter_contests
+from harness.analysis.contests import RATIO_LIMIT, Contest, describe_contests, parameter_contests
 from harness.analysis.resampling import sign_flip_test
 from harness.analysis.significance import ALPHA, Friedman
 from harness.analysis.verdict import leak_warning
@@ -16,7 +16,6 @@ from harness.analysis.wording import LEVEL, counted, listed
 from harness.protocol import metrics
 from harness.results import Results
 
-RATIO_LIMIT = 100  # error ratios are clipped to this and its inverse, so no one table decides
 ERRORS = ("mae", "mape", "rmse", "log_loss")  # averaged geometrically; the rest by the median
 
 
