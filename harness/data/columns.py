@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 
 from harness.errors import InputError, unknown
@@ -36,6 +37,13 @@ def matches(name: str, columns: Iterable[str]) -> list[str]:
         or [column for column in names if key(column) == wanted]
         or [column for column in names if key(split_unit(str(column))[0]) == wanted]
     )
+
+
+def alike(name: str, columns: Iterable[str]) -> list[str]:
+    """As `matches`, for two tables: either may be the one that leaves the unit off."""
+    names = list(columns)
+    bare = key(split_unit(name)[0])
+    return matches(name, names) or [column for column in names if key(column) == bare]
 
 
 def find(name: str, columns: Iterable[str], kind: str = "column") -> str:
@@ -81,3 +89,9 @@ def listed(names: Iterable[object], most: int = 40) -> str:
     shown = [str(name) for name in names]
     more = f" and {len(shown) - most} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + more
+
+
+def check_distinct(names: list[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f"{count} columns are named {name!r}. Give each a name of its own.")

@@ -1,36 +1,35 @@
-"""From what a user names (a built-in, a file, an experiment, a DataFrame) to a Dataset."""
+"""From what a user names (a built-in, a file, an experiment, a DataFrame) to a Dataset.
 
+Resolving is quick, so that mistakes are refused at once: pandas is imported only to load.
+"""
+
+import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
-from harness.data import catalogue, columns
-from harness.data.catalogue import Card
-from harness.data.dataset import Dataset
+from harness.data import catalogue
 from harness.data.experiment import read_experiment
+from harness.data.source import Part, Source
 from harness.errors import InputError, unknown
 from harness.settings import Settings
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-@dataclass(frozen=True)
-class Source:
-    """Tables to read and join, each with any reading options of its own."""
+    from harness.data.dataset import Dataset
 
-    name: str
-    tables: tuple[tuple[Path | pd.DataFrame, Mapping[str, str]], ...] = ()
-    card: Card = field(default_factory=Card)
-    title: str = ""
-    experiment: Path | None = None
+
+_FUTURES = ("future", "scenarios", "growth")  # alternatives: giving one displaces the others
 
 
 def resolve(source: object, options: Mapping[str, Any]) -> tuple[Source, Settings]:
     """Find the source and settle the settings. An option that is None was not given."""
     given = {key.replace("-", "_"): value for key, value in options.items() if value is not None}
-    if isinstance(source, pd.DataFrame):
-        return Source("dataframe", ((source, {}),)), Settings.of(given)
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(source, pandas.DataFrame):
+        return Source("dataframe", (Part(source),)), Settings.of(given)
     if not isinstance(source, str | Path):
         raise InputError(
             f"The source cannot be a {type(source).__name__}. "
@@ -40,10 +39,10 @@ def resolve(source: object, options: Mapping[str, Any]) -> tuple[Source, Setting
     if path is None:
         return _named(str(source), Path(), {}), Settings.of(given)
     experiment = read_experiment(path)
-    parts = [_named(entry["file"], path.parent, entry) for entry in experiment.sources]
-    found = parts[0]
-    if len(parts) > 1:
-        found = Source(path.stem, tuple(table for part in parts for table in part.tables))
+    found, *others = (_named(entry["file"], path.parent, entry) for entry in experiment.sources)
+    if others:
+        parts = found.parts + tuple(other.parts[0] for other in others)
+        found = replace(found, name=path.stem, parts=parts)
     found = replace(found, title=experiment.title or found.title, experiment=path)
     return found, _overridden(experiment.options, given)
 
@@ -56,6 +55,8 @@ def _overridden(written: dict[str, Any], given: dict[str, Any]) -> Settings:
         for model in base.params | explicit.params
     }
     merged = {"params": params or None, "signs": (base.signs | explicit.signs) or None}
+    if any(key in given for key in _FUTURES):
+        written = {key: value for key, value in written.items() if key not in _FUTURES}
     return Settings.of(written | given | merged)
 
 
@@ -74,13 +75,13 @@ def _experiment_path(source: str | Path) -> Path | None:
 def _named(name: str, folder: Path, entry: Mapping[str, str]) -> Source:
     cards = {card.name: card for card in catalogue.cards()}
     if card := cards.get(name):
-        return Source(name, ((card.table, {}),), card, card.title)
+        return Source(name, (Part(card),), card, card.title)
     path = folder / Path(name).expanduser()
     if path.is_dir():
         raise InputError(f"{str(path)!r} is a folder. Name a table file or a built-in data set.")
     if path.exists():
         reading = {key: value for key, value in entry.items() if key != "file"}
-        return Source(path.stem, ((path, reading),))
+        return Source(path.stem, (Part(path, reading),))
     if path.suffix == ".toml" and path.parent.name == "experiments":
         raise unknown("experiment", path.stem, catalogue.experiments())
     if path.suffix or len(Path(name).parts) > 1:
@@ -88,75 +89,17 @@ def _named(name: str, folder: Path, entry: Mapping[str, str]) -> Source:
     raise unknown("data set", name, [*cards, *catalogue.experiments()])
 
 
-def _read(item):
-    frame = item.copy() if isinstance(item, pd.DataFrame) else pd.read_csv(item)
-    return frame.astype({name: float for name in frame.select_dtypes("number")})
-
-
-def load(source: Source, settings: Settings) -> Dataset:
+def load(source: Source, settings: Settings) -> "Dataset":
     """Read the source, give its columns their roles and check them."""
-    from harness.data.calendar import Calendar
+    from harness.data.loading import dataset_of, prepare
 
-    card = source.card
-    if card.download:
-        from harness.data.coal import coal_table
-
-        frame = _read(coal_table(card))
-    else:
-        frame = _read(source.tables[0][0])
-
-    def role(name):
-        return None if name in (None, "none") else columns.find(name, frame)
-
-    target = role(settings.target or card.target)
-    if target is None:
-        raise InputError(f"Name the column to predict with --target: {columns.listed(frame)}.")
-    time = role(settings.time or card.time or next(iter(columns.matches("year", frame)), None))
-    group = role(settings.group or card.group)
-    wanted = settings.features or card.features or ("all",)
-    features = (
-        list(frame)
-        if wanted == ("all",)
-        else []
-        if wanted == ("none",)
-        else columns.find_all(wanted, frame)
-    )
-    out = {target, time, group, card.time, card.group, *columns.find_all(settings.drop, frame)}
-    calendar = None
-    if time:
-        frame[time] = frame[time].astype(int)
-        calendar = Calendar("year", int(frame[time].min()))
-        if settings.train_until:
-            frame = frame[frame[time] <= int(settings.train_until)]
-        frame = frame.sort_values([name for name in (group, time) if name]).reset_index(drop=True)
-    threshold = settings.threshold if settings.threshold is not None else card.threshold
-    classes = (0, 1) if threshold is not None else None
-    if frame[target].dtype != float:
-        classes = tuple(sorted(frame[target].dropna().unique()))
-    signs = {columns.find(n, frame): s for n, s in {**card.signs, **settings.signs}.items()}
-    return Dataset(
-        source.name,
-        frame,
-        target,
-        tuple(f for f in features if f not in out),
-        time,
-        group,
-        calendar,
-        classes,
-        threshold,
-        source.title,
-        card.units,
-        {n: int(s + "1") for n, s in signs.items() if s != "any"},
-        tuple(card.breaks),
-        tuple(card.cautions),
-    )
+    return dataset_of(prepare(source, settings), source, settings)
 
 
 def read_rows(
-    source: Path | str | pd.DataFrame, dataset: Dataset, settings: Settings
-) -> pd.DataFrame:
-    """New rows, named and typed like the dataset's."""
-    frame = _read(source)
-    if dataset.time in frame:
-        frame[dataset.time] = frame[dataset.time].astype(int)
-    return frame
+    source: "str | Path | pd.DataFrame", dataset: "Dataset", settings: Settings
+) -> "pd.DataFrame":
+    """New rows in their own order, with the dataset's columns named and typed as it has them."""
+    from harness.data.new_rows import read_new_rows
+
+    return read_new_rows(source, dataset, settings)

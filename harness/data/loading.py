@@ -1,0 +1,135 @@
+"""The steps from a Source to a Dataset, in order."""
+
+from dataclasses import dataclass
+
+from harness.data import checks, columns, roles
+from harness.data.catalogue import Card
+from harness.data.coal import coal_table
+from harness.data.dataset import Dataset
+from harness.data.joining import join
+from harness.data.reading.files import read_table
+from harness.data.reading.table import Hints, Table
+from harness.data.source import Part, Source
+from harness.data.timeline import Timeline, arrange, is_none
+from harness.errors import InputError
+from harness.settings import Settings
+
+
+@dataclass
+class Prepared:
+    """A table in order, with its roles. It may lack a target, which only a Dataset must have."""
+
+    table: Table
+    line: Timeline
+    target: str | None
+    features: tuple[str, ...]
+
+
+def prepare(source: Source, settings: Settings) -> Prepared:
+    card = source.card
+    wanted = settings.target or card.target
+    time, group = settings.time or card.time, settings.group or card.group
+    if len(source.parts) == 1:
+        table = _read(source.parts[0], settings)
+    else:
+        table = join([_arranged(part, settings) for part in source.parts])
+    target = columns.find(wanted, table.frame) if wanted else None
+    table.require([target])
+    line = arrange(table, time, group, target, settings.dates)
+    features = roles.features(table, line, target, card, settings)
+    table.require(features)
+    if settings.train_until is not None:
+        _cut(table, line, settings)
+    return Prepared(table, line, target, features)
+
+
+def dataset_of(prepared: Prepared, source: Source, settings: Settings) -> Dataset:
+    table, line, target, card = prepared.table, prepared.line, prepared.target, source.card
+    if target is None:
+        names = columns.listed(name for name in table.frame if name not in (line.time, line.group))
+        raise InputError(f"Name the column to predict with --target. The columns are: {names}.")
+    as_carded = target == card.target
+    threshold = settings.threshold
+    if threshold is None and as_carded and settings.task != "regression":
+        threshold = card.threshold
+    classes = roles.classes(table, target, threshold, settings.task)
+    frame = table.frame.reset_index(drop=True)
+    named = {name: unit for name in frame if (unit := columns.split_unit(name)[1])}
+    breaks = card.breaks if as_carded and line.time else ()
+    return Dataset(
+        name=source.name,
+        frame=frame,
+        target=target,
+        features=prepared.features,
+        time=line.time,
+        group=line.group,
+        calendar=line.calendar,
+        classes=classes,
+        threshold=threshold,
+        title=source.title,
+        units={**named, **table.units, **card.units},
+        signs=roles.signs(frame, card.signs if as_carded else {}, settings),
+        breaks=tuple(year for year in breaks if year <= frame[line.time].max()),
+        cautions=(
+            *card.cautions,
+            *line.cautions,
+            *checks.restatements(frame, target, prepared.features, classes, threshold),
+            *checks.aggregates(frame, line.group),
+        ),
+        notes=tuple(table.notes),
+    )
+
+
+def _read(part: Part, settings: Settings) -> Table:
+    own = Settings.of({key: value for key, value in part.options.items() if key != "name"})
+    hints = Hints(
+        sheet=own.sheet or settings.sheet,
+        encoding=own.encoding or settings.encoding,
+        decimal=own.decimal or settings.decimal,
+        target=settings.target,
+        time=settings.time and settings.time.replace("None", "none"),
+        group=settings.group,
+        name=part.options.get("name"),
+        text=[] if is_none(settings.group) else [str(settings.group)],
+    )
+    if not isinstance(card := part.origin, Card):
+        return read_table(card, hints)
+    table = read_table(coal_table(card) if card.download else card.table, Hints(encoding="utf-8"))
+    table.notes.clear()
+    return table
+
+
+def _arranged(part: Part, settings: Settings) -> tuple[str, Table, Timeline]:
+    """One table of several, which need not call its periods and regions as the others do."""
+    name = part.origin.name
+    table = _read(part, settings)
+
+    def if_here(column: str | None) -> str | None:
+        return column if column and columns.matches(column, table.frame) else None
+
+    dates = part.options.get("dates") or settings.dates
+    kept = len(table.notes)
+    try:
+        line = arrange(table, if_here(settings.time), if_here(settings.group), None, dates)
+    except InputError as error:
+        raise InputError(f"In {name}: {error}") from None
+    del table.notes[kept:]  # the joined table is arranged again
+    return name, table, line
+
+
+def _cut(table: Table, line: Timeline, settings: Settings) -> None:
+    until = settings.train_until
+    if line.calendar is None:
+        raise InputError(f"--train-until {until} needs a time column. Name one with --time.")
+    try:
+        (last,) = line.calendar.index([until], settings.dates)
+    except InputError as error:
+        raise InputError(f"--train-until: {error}") from None
+    if last < 0:
+        raise InputError(
+            f"--train-until {until} leaves no rows: the first period is {line.calendar.label(0)}."
+        )
+    early = line.calendar.index(table.frame[line.time]) <= last
+    if not early.all():
+        table.frame = table.frame[early]
+        table.notes.append(f"Left out {(~early).sum()} rows after {line.calendar.label(last)}.")

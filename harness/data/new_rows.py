@@ -1,0 +1,89 @@
+"""Rows to predict, or drivers' future values, made to match the table that was learnt from."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from harness.data import columns, timing, vocabulary
+from harness.data.dataset import Dataset
+from harness.data.reading.files import read_table
+from harness.data.reading.table import Hints, Table
+from harness.data.regions import region_key
+from harness.data.timeline import as_text, filled
+from harness.errors import InputError
+from harness.settings import Settings
+
+
+def read_new_rows(
+    source: str | Path | pd.DataFrame, dataset: Dataset, settings: Settings
+) -> pd.DataFrame:
+    """Columns that the dataset has no role for are kept as they were read."""
+    if not isinstance(source, str | Path | pd.DataFrame):
+        raise InputError(f"New rows cannot be a {type(source).__name__}. Give a file or DataFrame.")
+    measured = [name for name in (dataset.target, *dataset.features) if name in dataset.frame]
+    numbers = [name for name in measured if dataset.frame[name].dtype == float]
+    text = [name for name in (*measured, dataset.group) if name and name not in numbers]
+    hints = Hints(
+        sheet=settings.sheet,
+        encoding=settings.encoding,
+        decimal=settings.decimal,
+        time=dataset.time or "none",
+        text=text,
+        numbers=numbers,
+        any_sheet=True,
+    )
+    origin = source if isinstance(source, pd.DataFrame) else Path(source).expanduser()
+    table = read_table(origin, hints)
+    names = _matching(list(table.frame), dataset)
+    table.require(theirs for theirs, ours in names.items() if ours in numbers)
+    frame = table.frame.rename(columns=names)
+    columns.check_distinct(list(frame))
+    for name in text:
+        if name in frame:
+            frame[name] = _known_labels(as_text(frame[name]), dataset.frame[name])
+    if dataset.group in frame:
+        frame[dataset.group] = filled(frame[dataset.group], "group", table)
+    if dataset.time in frame:
+        frame[dataset.time] = _periods(frame, table, dataset, settings)
+    return frame.reset_index(drop=True)
+
+
+def _matching(found: list[str], dataset: Dataset) -> dict[str, str]:
+    """The dataset's name for each of the new table's columns that has one."""
+    roles = [x for x in (dataset.time, dataset.group, dataset.target, *dataset.features) if x]
+    names = {name: name for name in roles if name in found}
+    for ours in (name for name in roles if name not in found):
+        theirs = columns.alike(ours, (name for name in found if name not in names))
+        rivals = columns.matches(theirs[0], roles) if theirs else []
+        if len(theirs) > 1:
+            raise InputError(f"{ours!r} could be {' or '.join(map(repr, theirs))}. Keep one.")
+        if len(rivals) > 1:
+            raise InputError(f"{theirs[0]!r} could be {' or '.join(map(repr, rivals))}. Say which.")
+        if theirs and rivals in ([], [ours]):
+            names[theirs[0]] = ours
+    for role, words in ((dataset.time, vocabulary.PERIOD), (dataset.group, vocabulary.REGION)):
+        others = [name for name in found if name not in names and vocabulary.is_called(name, words)]
+        if role and role not in names.values() and len(others) == 1:
+            names[others[0]] = role
+    return names
+
+
+def _known_labels(new: pd.Series, known: pd.Series) -> pd.Series:
+    """Each label in the dataset's spelling; one that it has never seen stays as it is."""
+
+    def loosely(label: str) -> str:
+        return label.lstrip("0") if label.isdigit() else region_key(label)
+
+    exact = set(known.dropna().unique())
+    spelling = {loosely(label): label for label in sorted(exact)}
+    unseen = set(new.dropna().unique()) - exact
+    return new.replace({label: spelling.get(loosely(label), label) for label in unseen})
+
+
+def _periods(frame: pd.DataFrame, table: Table, dataset: Dataset, settings: Settings) -> object:
+    assert dataset.time and dataset.calendar
+    column = timing.as_dates(frame[dataset.time])
+    if joined := timing.with_part_of_year(frame, dataset.time):
+        column = joined[0]
+    numbers = dataset.calendar.index(filled(column, "period", table), settings.dates)
+    return timing.labels(dataset.calendar, numbers)
