@@ -94,7 +94,7 @@ def test_common_gaps_are_a_state_and_rare_ones_are_imputed():
 
 
 def test_rare_and_unseen_categories_share_a_state():
-    variable = learn_categories(np.append(np.arange(40.0), [7, 7]))
+    variable = learn_categories(np.append(np.arange(40.0), [7, 7]), tuple(map(str, range(40))))
     assert variable.states(np.array([7.0, 39, 99])).tolist() == [0, 10, 10]
 
 
@@ -159,7 +159,7 @@ def test_a_flag_keeps_only_presence():
 
 
 def test_unseen_values_and_gaps_get_a_prediction():
-    model = network(context=Context(NAMES, categorical=(True, True, False, False)))
+    model = network(context=Context(NAMES, categories=(("a", "b"), ("c", "d"), (), ())))
     found = model.predict_proba(np.array([[9, 9, 1e9, -1e9], [np.nan] * 4]))
     assert (found > 0).all()
     assert found.sum(axis=1) == pytest.approx(1)

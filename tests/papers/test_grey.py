@@ -163,6 +163,7 @@ def test_gm0n_predicts_each_row_alone():
     X = np.random.default_rng(0).uniform(1, 5, (40, 3))
     y = X @ [2, 0.5, 1]
     assert GM0N().fit(X[:30], y[:30]).predict(X[:29:-1]) == pytest.approx(y[:29:-1])
+    assert GM0N(intercept=True).fit(X[:30], y[:30] + 9).predict(X) == pytest.approx(y + 9)
 
 
 @pytest.mark.parametrize("kind", [GM1N, GM0N])

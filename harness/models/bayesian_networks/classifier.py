@@ -11,7 +11,7 @@ from harness.models.adapter import Context
 from harness.models.bayesian_networks import structure, tables
 from harness.models.bayesian_networks.states import Flag, Variable, learn_bins, learn_categories
 from harness.models.bayesian_networks.structure import Arc, Score
-from harness.models.bounds import require_between
+from harness.models.bounds import columns_named, require_between
 
 SEARCHED_COLUMNS = 30  # hill climbing is quadratic in the columns
 
@@ -76,15 +76,15 @@ class BayesianNetwork:
         }
 
     def _learn_variables(self, X: np.ndarray) -> list[Variable]:
-        flags = self.flags if isinstance(self.flags, list | tuple) else [self.flags]
-        flagged = {structure.node_named(name, self.names_[:-1]) for name in flags}
-        categorical = self.context.categorical or (False,) * X.shape[1]
+        context = self.context
+        flagged = columns_named(self.flags, self.names_[:-1], context.unselected)
+        categories = context.categories or ((),) * X.shape[1]
         variables: list[Variable] = []
         for node, column in enumerate(X.T):
             if node in flagged or np.isnan(column).all():
                 variables.append(Flag())
-            elif categorical[node]:
-                variables.append(learn_categories(column))
+            elif categories[node]:
+                variables.append(learn_categories(column, categories[node]))
             else:
                 variables.append(learn_bins(column, self.bins))
         return variables
@@ -94,9 +94,10 @@ class BayesianNetwork:
         return np.column_stack([*(variable.states(column) for variable, column in pairs), labels])
 
     def _learn_arcs(self, states: np.ndarray, sizes: list[int]) -> list[Arc]:
-        required = structure.read_arcs("required", self.required, self.names_)
-        forbidden = structure.read_arcs("forbidden", self.forbidden, self.names_)
-        structure.check_constraints(required, forbidden, self.names_, sizes)
+        names, unselected = self.names_, self.context.unselected
+        required = structure.read_arcs("required", self.required, names, unselected)
+        forbidden = structure.read_arcs("forbidden", self.forbidden, names, unselected)
+        structure.check_constraints(required, forbidden, names, sizes)
         nodes = sorted({len(sizes) - 1, *_informative(states, sizes)}.union(*required))
 
         def renumbered(arcs: set[Arc]) -> list[Arc]:

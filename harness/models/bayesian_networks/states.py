@@ -59,11 +59,11 @@ def learn_bins(column: np.ndarray, bins: int) -> Bins:
     return Bins(labels, cuts, int(np.searchsorted(cuts, np.median(values))))
 
 
-def learn_categories(column: np.ndarray, names: tuple[str, ...] = ()) -> Categories:
+def learn_categories(column: np.ndarray, names: tuple[str, ...]) -> Categories:
     """An unseen category joins the rare ones or, without any, counts as the commonest."""
     codes, counts = np.unique(column[~np.isnan(column)], return_counts=True)
     kept = codes[np.argsort(-counts, kind="stable")[:CATEGORIES]]
-    labels = [names[int(code)] if names else f"category {code:g}" for code in kept]
+    labels = [names[int(code)] for code in kept]
     other_state = gap_state = 0
     if len(codes) > len(kept):
         other_state = len(labels)

@@ -11,7 +11,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from harness.errors import InputError, unknown
+from harness.errors import InputError
+from harness.models.bounds import columns_named
 
 Arc = tuple[int, int]  # parent, child
 Score = Literal["k2", "bic"]
@@ -19,13 +20,10 @@ Score = Literal["k2", "bic"]
 TABLE_CELLS = 1_000_000
 
 
-def node_named(name: object, names: Sequence[str]) -> int:
-    if str(name) not in names:
-        raise unknown("column", name, names)
-    return names.index(str(name))
-
-
-def read_arcs(parameter: str, pairs: Any, names: Sequence[str]) -> set[Arc]:
+def read_arcs(
+    parameter: str, pairs: Any, names: Sequence[str], unselected: Sequence[str]
+) -> set[Arc]:
+    """An arc lapses in a fold whose selection has left out one of its ends."""
     if not isinstance(pairs, list | tuple) or not all(
         isinstance(pair, list | tuple) and len(pair) == 2 for pair in pairs
     ):
@@ -33,7 +31,8 @@ def read_arcs(parameter: str, pairs: Any, names: Sequence[str]) -> set[Arc]:
             f"The parameter {parameter} cannot be {pairs!r}: "
             'give a list of arcs, such as [["parent", "child"]].'
         )
-    return {(node_named(parent, names), node_named(child, names)) for parent, child in pairs}
+    found = (columns_named(pair, names, unselected) for pair in pairs)
+    return {(ends[0], ends[1]) for ends in found if len(ends) == 2}
 
 
 def check_constraints(

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from harness.errors import InputError, unknown
+from harness.errors import InputError
 from harness.models.adapter import Context
-from harness.models.bounds import require_between
+from harness.models.bounds import columns_named, require_between
 
 MOST_KEYS = 3
 PASSES = 10
@@ -57,17 +57,14 @@ class LookupTable:
         return tuple(np.searchsorted(cuts, X[:, column]) for column, cuts in pairs)
 
     def _named_columns(self) -> list[int]:
-        keys = self.keys if isinstance(self.keys, list | tuple) else [self.keys]
-        if len(keys) > MOST_KEYS:
-            raise InputError(f"lookup has {len(keys)} keys. Name at most {MOST_KEYS}.")
-        for key in keys:
-            if key not in self.context.features:
-                raise unknown("column", key, self.context.features)
-        return [self.context.features.index(key) for key in keys]
+        columns = columns_named(self.keys, self.context.features, self.context.unselected)
+        if len(columns) > MOST_KEYS:
+            raise InputError(f"lookup has {len(columns)} keys. Name at most {MOST_KEYS}.")
+        return columns
 
     def _telling_columns(self, X: np.ndarray, residuals: np.ndarray) -> list[int]:
         """One at a time, the column whose bands explain most of what is left."""
-        bands = dict(enumerate(np.searchsorted(_cuts(x, self.bins), x) for x in X.T))
+        bands = {key: np.asarray(_cuts(x, self.bins).searchsorted(x)) for key, x in enumerate(X.T)}
         chosen: list[int] = []
         while bands and len(chosen) < self.dimensions:
             fits = {key: _means(band, residuals, self.bins)[band] for key, band in bands.items()}

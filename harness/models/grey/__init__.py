@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from harness.models.adapter import Model
+from harness.models.adapter import Model, Shape
 from harness.models.grey.base import GreyModel
 from harness.models.grey.multivariate import GM0N, GM1N
 from harness.models.grey.univariate import DGM11, FGM11, GM11, NGM11, Verhulst
-from harness.tuning.space import Choice, Float
+from harness.tuning.space import Choice, Float, Space
 
 __all__ = ["DGM11", "FGM11", "GM0N", "GM1N", "GM11", "NGM11", "Verhulst"]
 
@@ -25,6 +25,11 @@ def _grey(name: str, estimator: type[GreyModel], summary: str, **fields: Any) ->
     )
 
 
+def _gm0n_space(shape: Shape) -> Space:
+    """A short series keeps the textbook form: a few inner rows cannot judge another term."""
+    return {"intercept": Choice((False, True))} if shape.rows >= 30 else {}
+
+
 gm11 = _grey("gm11", GM11, "GM(1,1): one exponential")
 dgm11 = _grey("dgm11", DGM11, "discrete GM(1,1)")
 ngm11 = _grey("ngm11", NGM11, "NGM(1,1,k,c): an exponential plus a constant")
@@ -38,4 +43,11 @@ verhulst = _grey(
     "verhulst", Verhulst, "grey Verhulst: an S-curve", space={"accumulate": Choice((False, True))}
 )
 gm1n = _grey("gm1n", GM1N, "GM(1,N): a series driven by others", drivers="given")
-gm0n = _grey("gm0n", GM0N, "GM(0,N): regression on running sums", drivers="given", unordered=True)
+gm0n = _grey(
+    "gm0n",
+    GM0N,
+    "GM(0,N): regression on running sums",
+    drivers="given",
+    unordered=True,
+    space=_gm0n_space,
+)

@@ -36,15 +36,24 @@ class GM1N(GreyModel):
 
 @dataclass
 class GM0N(GreyModel):
-    """GM(0,N): Y(k) = c + Σ bᵢXᵢ(k). Past the first, a value depends on its own row alone."""
+    """GM(0,N): Y(k) = c + Σ bᵢXᵢ(k). Past the first, a value depends on its own row alone.
+
+    That value has no intercept, as c cancels in the differences. `intercept` adds a driver of ones.
+    """
+
+    intercept: bool = False
+
+    def _columns(self, drivers: np.ndarray) -> np.ndarray:
+        kept = drivers[:, self.kept_]
+        return np.column_stack([kept, np.ones(len(kept))]) if self.intercept else kept
 
     def _estimate(self, drivers: np.ndarray, series: np.ndarray) -> None:
         self.kept_ = _closest_drivers(drivers, series, most=len(series) - 2)
-        totals = drivers[:, self.kept_].cumsum(axis=0)
+        totals = self._columns(drivers).cumsum(axis=0)
         self.b_, self.c_ = least_squares_with_constant(totals, series.cumsum())
 
     def _respond(self, drivers: np.ndarray) -> np.ndarray:
-        values = drivers[:, self.kept_] @ self.b_
+        values = self._columns(drivers) @ self.b_
         values[0] += self.c_
         return values
 
