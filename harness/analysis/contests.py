@@ -61,7 +61,9 @@ def describe_contests(contests: pd.DataFrame) -> list[str]:
     sentences = []
     for _, side, rival, change, p, found in contests.itertuples(index=False):
         size = f"{abs(change):.1%} {'less' if change < 0 else 'more'} error than"
+        if abs(change) < 0.0005:
+            size = "practically the same error as"
         test = "" if pd.isna(p) else " (p < 0.001)" if p < 0.001 else f" (p = {p:.2g})"
-        text = f"{side} has {size if change else 'the same error as'} {rival}: {found}{test}."
+        text = f"{side} has {size} {rival}: {found}{test}."
         sentences.append(text[0].upper() + text[1:])
     return sentences
