@@ -131,3 +131,18 @@ def bench():
 @pytest.fixture(scope="session")
 def forecast():
     return _forecast
+
+
+@pytest.fixture(scope="session")
+def names():
+    return ("<script>alert(1)</script>", "=1+1", "a_b & 5%")
+
+
+@pytest.fixture(scope="session")
+def awkward(names):
+    """Results whose columns, groups, classes and scenarios look like markup and formulas."""
+    return {
+        "regression": _bench(groups=names, features=names, target=names[0]),
+        "classes": _bench(names, names, features=names[1:], target=names[0], classes=names[:2]),
+        "forecast": _forecast(scenarios=names, groups=names),
+    }

@@ -51,6 +51,13 @@ def target_title(results: Results) -> str:
     return f"{target} ({unit})" if unit and unit not in target else target
 
 
+def series_titles(results: Results, group: object) -> tuple[str, str]:
+    """A time chart's heading and the title of its upright axis. A single series has group ""."""
+    dataset = results.run["dataset"]
+    target, unit = str(dataset["target"]), dataset.get("unit") or ""
+    return (target, unit) if group == "" else (str(group), unit or target)
+
+
 def largest_groups(frame: pd.DataFrame, column: str, count: int) -> list:
     """The groups with the greatest mean."""
     return list(frame.groupby("group")[column].mean().nlargest(count).index)

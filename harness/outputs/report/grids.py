@@ -10,7 +10,7 @@ from harness.results import Results
 MOST_ROWS, OPEN_ROWS = 200, 60  # the files have every row
 FOLDED = {  # a figure says the same, or few will look
     *("overtuning", "wins", "confusion", "steps", "selection", "importance"),
-    *("factors", "arcs", "pairwise"),
+    *("factors", "arcs", "pairwise", "scores"),
 }
 _ONLY_IN_FILES = {"rmse", "balanced_accuracy", "log_loss"}  # the leaderboard must fit a page
 _LAST = ("family", "knew", "evaluations", "seconds")
@@ -52,7 +52,7 @@ def _plain(table: Table, most: int = MOST_ROWS) -> Grid:
         rows=rows,
         marks=marks,
         caption=facts.portion(len(rows), len(table.text), "first", "rows"),
-        folded=table.name in FOLDED or len(rows) > OPEN_ROWS,
+        folded=table.name in FOLDED or len(rows) > OPEN_ROWS or "fold" in table.values,
     )
 
 
@@ -87,7 +87,7 @@ def _grey_checks(table: Table) -> Grid:
         "On the last fold's training rows. A series suits GM(1,1) if its class ratios lie within "
         "their bounds; the posterior check grades the fit from 1 (good) to 4."
     )
-    return replace(grid, caption=caption + grid.caption)
+    return replace(grid, caption=caption + grid.caption, folded=len(grid.rows) > OPEN_ROWS)
 
 
 def _probabilities(results: Results) -> list[Grid]:

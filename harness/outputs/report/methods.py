@@ -1,10 +1,17 @@
 """A methods paragraph for a paper. Every sentence follows from what the run recorded."""
 
+from collections import Counter
+
 from harness.analysis.wording import counted, listed
 from harness.outputs.report import facts
 from harness.results import Results
 
 _DRIVER_MODELS = {"damped": "a damped trend", "gm11": "GM(1,1)"}
+_SCHEMES = {
+    "rolling": "an expanding-window rolling origin",
+    "group": "grouped cross-validation",
+    "kfold": "shuffled cross-validation",
+}
 _SCALINGS = {"first": "first value", "mean": "mean", "range": "range"}
 _SELECTIONS = {
     "gra": "those with a grey relational grade of at least {}",
@@ -19,7 +26,7 @@ def paragraph(results: Results) -> str:
     parts = [_suite(results)] if results.command == "suite" else [_data(results)]
     if results.command != "suite" and not facts.scored(results).empty:
         parts += [_folds(results), _inputs(results), _tuning(results), _scores(results)]
-    parts += [_audit(results), _forecast(results)]
+    parts += [_duel(results), _audit(results), _forecast(results)]
     version = run.get("versions", {}).get("model-harness", "")
     parts.append(
         [f"The software was harness {version}".strip() + f", with seed {run['settings']['seed']}."]
@@ -41,11 +48,11 @@ def _data(results: Results) -> list[str]:
         sentences.append(f"No model learnt from a period after {last}.")
     if len(models):
         verb = "compared" if len(models) > 1 else "evaluated"
-        sentences.append(f"We {verb} {counted(len(models), 'models')}: {', '.join(models)}.")
-    if unscored := len(results.leaderboard) - len(models):
         sentences.append(
-            f"Of the {len(results.leaderboard)} asked for, {unscored} did not apply or did not finish."
+            f"We {verb} {counted(len(models), 'models')}: {', '.join(sorted(models))}."
         )
+    if unscored := len(results.leaderboard) - len(models):
+        sentences.append(f"Another {unscored} did not apply or did not finish.")
     return sentences
 
 
@@ -54,10 +61,7 @@ def _folds(results: Results) -> list[str]:
     folds, repeats, horizon = protocol["folds"], protocol["repeats"], protocol["horizon"]
     if protocol["cv"] == "rolling":
         ahead = "one period" if horizon == 1 else f"1 to {horizon} periods"
-        scheme = (
-            f"an expanding-window rolling origin with {counted(folds, 'origins')}, "
-            f"predicting {ahead} ahead"
-        )
+        scheme = f"{_SCHEMES['rolling']} with {counted(folds, 'origins')}, predicting {ahead} ahead"
     else:
         # With a focus, only the folds that hold its rows are run, and counted.
         scheme = f"{folds // repeats}-fold cross-validation"
@@ -145,6 +149,15 @@ def _scores(results: Results) -> list[str]:
     return sentences
 
 
+def _duel(results: Results) -> list[str]:
+    if results.table("curves").empty:
+        return []
+    return [
+        "For each model, every tuner searched the same space with exactly the same number of "
+        "evaluations, beside random search and the untuned model."
+    ]
+
+
 def _audit(results: Results) -> list[str]:
     table = results.table("audit")
     if table.empty or not table["leaking"].any():
@@ -163,6 +176,9 @@ def _suite(results: Results) -> list[str]:
         "folds, any preprocessing and tuning was done within the training rows, and models were "
         "ranked by their loss on the held-out rows."
     ]
+    schemes = Counter(run["protocol"]["cv"] for run in results.run["datasets"].values())
+    used = [f"{_SCHEMES[cv]} on {counted(count, 'data sets')}" for cv, count in schemes.items()]
+    sentences.append(f"Evaluation used {listed(used)}.")
     if facts.leak_warning(results):
         sentences.append("Some folds ignore the order in time, so those scores leak.")
     if results.run.get("friedman"):

@@ -42,7 +42,7 @@ _OUTLINES: dict[str, Outline] = {
     "suite": [
         ("Ranks", [studies.critical_difference], ["contests", "ranks"]),
         ("Leaderboard", [], ["leaderboard"]),
-        ("Data sets", [], ["scores"]),
+        ("Data sets", [studies.ranks_by_data_set], ["scores"]),
     ],
 }
 

@@ -42,7 +42,7 @@ def number(value: float) -> str:
 def linear(*arrays: ArrayLike, title: str = "", whole: bool = False, count: int = 5) -> Axis:
     """An axis over all the values, with about `count` round ticks; `whole` keeps them integers.
 
-    >>> list(linear([0.3, 9.2]).ticks.values())
+    >>> list(linear([1.3, 9.2]).ticks.values())
     ['2', '4', '6', '8']
     """
     values = finite(*arrays)

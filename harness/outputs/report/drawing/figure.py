@@ -1,5 +1,6 @@
 """A figure is panels and a legend: they reflow in the page, and form a fixed grid in a file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from harness.outputs.report.drawing.canvas import (
@@ -36,7 +37,7 @@ def panel_width(count: int) -> int:
     return HALF if count in (1, 2, 4) else THIRD
 
 
-def _flow(canvases: list[Canvas], gap: int) -> Canvas:
+def _flow(canvases: Sequence[Canvas], gap: int) -> Canvas:
     """Left to right, wrapping at the page's width."""
     places, x, y, bottom = [], 0, 0, 0
     for canvas in canvases:
@@ -55,7 +56,7 @@ class Figure:
     name: str  # the file's, without its suffix
     title: str
     caption: str
-    panels: list[Canvas]
+    panels: Sequence[Canvas]
     legend: list[Canvas] = field(default_factory=list)
 
     @property

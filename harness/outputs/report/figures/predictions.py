@@ -1,5 +1,7 @@
 """Out-of-fold predictions beside the truth."""
 
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 
@@ -12,6 +14,7 @@ from harness.outputs.report.drawing.rows import heat_map
 from harness.results import Results
 
 POINTS, PERIODS, GROUPS, CLASSES = 800, 240, 6, 10  # the most that one figure shows
+FEW_POINTS = 30  # up to this many a model, all models share one small chart
 
 
 def featured(results: Results) -> list[str]:
@@ -29,9 +32,9 @@ def against_actual(results: Results) -> list[Figure]:
     if table.empty or not models:
         return []
     table = table[table["model"].isin(models)]
-    rows = {model: table[table["model"] == model] for model in models}
-    rows = {model: own[own["seed"] == own["seed"].min()] for model, own in rows.items()}
     seeds = " Predictions are the first seed's." if table["seed"].nunique() > 1 else ""
+    table = table[table["seed"] == table["seed"].min()]
+    rows = {model: table[table["model"] == model] for model in models}
     if facts.classifies(results):
         return _confusion(results, models) + _roc(results, rows, seeds)
     over_time = [_over_time(results, rows, seeds)] if table["time"].notna().any() else []
@@ -39,22 +42,20 @@ def against_actual(results: Results) -> list[Figure]:
 
 
 def _over_time(results: Results, rows: dict[str, pd.DataFrame], seeds: str) -> Figure:
-    best = next(iter(rows.values()))
-    count = best["group"].nunique()
-    groups = facts.largest_groups(best, "actual", GROUPS) if count > 1 else [None]
     caption = "The leading models, each fitted without the rows that it predicts."
-    if best["step"].max() > 1:
-        rows = {model: own[own["step"] == 1] for model, own in rows.items()}
-        caption += " Predictions are one step ahead."
-    periods = best["time"].drop_duplicates().sort_values()
+    if results.run["protocol"]["horizon"] > 1:
+        rows = {model: own[own["step"] == own["step"].min()] for model, own in rows.items()}
+        caption += " Only the nearest step ahead is shown."
+    best = next(iter(rows.values()))
+    count, periods = best["group"].nunique(), best["time"].drop_duplicates().sort_values()
+    groups = facts.largest_groups(best, "actual", GROUPS) if count else [""]
     latest = periods.iloc[-PERIODS:]
+    width = FULL if len(groups) == 1 and len(latest) > FEW_POINTS else panel_width(len(groups))
     panels: list[Canvas] = []
     for group in groups:
         lines = [_by_period(own, group, latest) for own in rows.values()]
-        x = timeline(latest, count=6 if count > 1 else 9)
-        y = linear(*lines, title="" if count > 1 else facts.target_title(results))
-        width = panel_width(len(groups)) if count > 1 else FULL
-        plot = Plot(x, y, "" if group is None else str(group), width)
+        title, unit = facts.series_titles(results, group)
+        plot = Plot(timeline(latest), linear(*lines, title=unit), title, width)
         for line, colour in reversed(list(zip(lines, PALETTE, strict=False))):
             plot.series(positions(line.index), line["predicted"], colour)
         plot.series(positions(lines[0].index), lines[0]["actual"], INK, weight=2.6)
@@ -62,15 +63,13 @@ def _over_time(results: Results, rows: dict[str, pd.DataFrame], seeds: str) -> F
     caption += seeds + facts.portion(len(groups), count, "largest", "groups")
     caption += facts.portion(len(latest), len(periods), "latest", "periods")
     legend = [key("actual", INK), *map(key, rows, PALETTE)]
-    return Figure(
-        "predictions-over-time", "Actual and predicted over time", caption, panels, legend
-    )
+    return Figure("predictions-over-time", "Predictions over time", caption, panels, legend)
 
 
 def _by_period(rows: pd.DataFrame, group: object, periods: pd.Series) -> pd.DataFrame:
     """One actual and one predicted value a period, although repeated folds give several."""
     chosen = rows["time"].isin(periods)
-    if group is not None:
+    if group != "":
         chosen &= rows["group"] == group
     return rows[chosen].groupby("time")[["actual", "predicted"]].mean()
 
@@ -80,16 +79,19 @@ def _scatter(results: Results, rows: dict[str, pd.DataFrame], seeds: str) -> Fig
     total = len(pairs[0])
     pairs = [_thinned(pair[np.argsort(pair[:, 0])]) for pair in pairs]
     x, y = (linear(*pairs, title=title, count=4) for title in ("Actual", "Predicted"))
-    panels: list[Canvas] = []
-    for model, pair, colour in zip(rows, pairs, PALETTE, strict=False):
-        plot = Plot(x, y, model, panel_width(len(rows)))
+    if total <= FEW_POINTS:
+        plots = [Plot(x, y, facts.target_title(results))]
+        legend = [key(model, colour, "dot") for model, colour in zip(rows, PALETTE, strict=False)]
+    else:
+        plots, legend = [Plot(x, y, model, panel_width(len(rows))) for model in rows], []
+    for plot in plots:
         plot.diagonal()
+    for plot, pair, colour in reversed(list(zip(cycle(plots), pairs, PALETTE, strict=False))):
         plot.scatter(pair[:, 0], pair[:, 1], colour)
-        panels.append(plot)
-    caption = f"Perfect predictions of {facts.target_title(results)} lie on the dashed line.{seeds}"
+    caption = f"Perfect predictions would lie on the dashed line.{seeds}"
     if total > POINTS:
         caption += f" Thinned to {POINTS} of {total:,} points, evenly through the actual values."
-    return Figure("actual-against-predicted", "Actual against predicted", caption, panels)
+    return Figure("actual-against-predicted", "Actual against predicted", caption, plots, legend)
 
 
 def _thinned(ordered: np.ndarray, most: int = POINTS) -> np.ndarray:
@@ -147,5 +149,6 @@ def _roc(results: Results, rows: dict[str, pd.DataFrame], seeds: str) -> list[Fi
             curve = _thinned(roc_curve((own["actual"].astype(str) == label).to_numpy(), scores))
             plot.series(curve[:, 0], curve[:, 1], colour, marked=False)
             legend.append(key(model, colour))
-    caption = f"The positive class is “{facts.class_name(results, label)}”; the dashed line is chance.{seeds}"
+    positive = facts.class_name(results, label)
+    caption = f"The positive class is “{positive}”; the dashed line is chance.{seeds}"
     return [Figure("roc", "ROC curves", caption, [plot], legend)] if legend else []

@@ -17,11 +17,12 @@ from harness.outputs.report.drawing.canvas import (
     Canvas,
 )
 from harness.outputs.report.drawing.figure import Figure, key
-from harness.outputs.report.drawing.rows import ROW, Rows
+from harness.outputs.report.drawing.rows import ROW, Rows, heat_map
 from harness.outputs.report.figures.leaderboard import error_axis
 from harness.outputs.tables import header
 from harness.results import Results
 
+MODELS = 10  # the most columns whose names stay legible
 _LEAK_COLOURS = (RED, "#e6a419", "#9254b8", ORANGE)
 
 
@@ -106,3 +107,18 @@ def critical_difference(results: Results) -> list[Figure]:
     if friedman["p"] is not None:
         caption += f" Friedman's test: χ² = {friedman['chi2']:.1f}, p = {friedman['p']:.2g}."
     return [Figure("critical-difference", "Critical-difference diagram", caption, [canvas])]
+
+
+def ranks_by_data_set(results: Results) -> list[Figure]:
+    table = results.table("scores")
+    models = facts.ranked(results, table)
+    if not models:
+        return []
+    shown, names = models[:MODELS], list(table["dataset"].unique())
+    ranks = table.pivot(index="dataset", columns="model", values="rank")
+    cells = ranks.reindex(index=names, columns=shown).to_numpy(float)
+    strengths = 0.65 * (len(models) - cells) / max(len(models) - 1, 1)
+    chart = heat_map(list(map(str, names)), shown, cells, strengths, width=FULL)
+    caption = "Each model's rank on each data set; darker is better."
+    caption += facts.portion(len(shown), len(models), "best", "models")
+    return [Figure("ranks-by-data-set", "Ranks by data set", caption, [chart])]

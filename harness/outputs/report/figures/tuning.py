@@ -11,14 +11,15 @@ from harness.outputs.report.drawing.canvas import BLUE, GREY, ORANGE, PALETTE, C
 from harness.outputs.report.drawing.figure import Figure, key, panel_width
 from harness.outputs.report.drawing.plot import Plot
 from harness.outputs.report.drawing.rows import Rows, heat_map
-from harness.outputs.tables import percent
 from harness.results import Results
 
 PANELS = 9
 CHANCE = "random"  # the tuner that the others must beat
 
 
-def _changes(xs: pd.Series | pd.Index, ys: pd.Series, most: int = 200) -> tuple[np.ndarray, ...]:
+def _changes(
+    xs: pd.Series | pd.Index, ys: pd.Series, most: int = 200
+) -> tuple[np.ndarray, np.ndarray]:
     """The corners of a best-so-far curve; a long one keeps them densest where it falls fastest."""
     across, up = np.asarray(xs, float), np.asarray(ys, float)
     kept = np.flatnonzero(np.r_[True, np.diff(up) != 0] | (across == across[-1]))
@@ -64,7 +65,7 @@ def duel_curves(results: Results) -> list[Figure]:
     legend = [key(tuner, colour) for tuner, colour in colours.items()]
     if (table["tuner"] == CHANCE).any():
         legend.append(key(CHANCE, GREY, "dashed"))
-    bases = list(table.groupby("base", sort=False))
+    bases = list(table.groupby("base"))
     figures = []
     for measure, scale in (("evaluations", linear), ("seconds", logarithmic)):
         panels: list[Canvas] = []
@@ -86,7 +87,7 @@ def overtuning(results: Results) -> list[Figure]:
     table = results.table("overtuning")
     if table.empty:
         return []
-    bases = list(table.groupby("base", sort=False))
+    bases = list(table.groupby("base"))
     panels: list[Canvas] = []
     for base, rows in bases:
         losses = rows[["inner_loss", "outer_loss"]].to_numpy(float)
@@ -108,10 +109,12 @@ def wins(results: Results) -> list[Figure]:
     if table.empty:
         return []
     panels = []
-    for base, rows in table.groupby("base", sort=False):
+    for base, rows in table.groupby("base"):
         tuners = list(dict.fromkeys([*rows["tuner"], *rows["rival"]]))
         rates = rows.pivot(index="tuner", columns="rival", values="win_rate")
         cells = rates.reindex(index=tuners, columns=tuners).to_numpy(float)
-        panels.append(heat_map(tuners, tuners, cells, cells, title=str(base), write=percent))
+        panels.append(
+            heat_map(tuners, tuners, cells, cells, title=str(base), write="{:.0%}".format)
+        )
     caption = "How often the row's tuner beat the column's on held-out rows; 50% is a draw."
     return [Figure("wins", "Win rates", caption, panels)]

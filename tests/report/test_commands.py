@@ -1,0 +1,43 @@
+"""The report of each command's real results."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import harness
+
+QUICK = {"jobs": 1, "tracking": False, "progress": False, "target": "y"}
+
+
+def table(seed=0):
+    rng = np.random.default_rng(seed)
+    x = np.cumsum(rng.uniform(1, 3, 14)) + 20
+    return pd.DataFrame({"year": range(2008, 2022), "x": x, "y": 3 * x + rng.normal(size=14)})
+
+
+@pytest.mark.parametrize(
+    ("command", "source", "options", "expected"),
+    [
+        ("bench", table(), {"models": "naive,gm11", "horizon": 2}, ["errors-by-step"]),
+        ("audit", table(), {"models": "naive,ridge", "budget": 0}, ["audit"]),
+        (
+            "duel",
+            table(),
+            {"models": "ridge", "tuners": "pso", "budget": 4, "seeds": 1, "folds": 2},
+            ["tuning-by-evaluations", "tuning-by-seconds", "overtuning", "wins"],
+        ),
+        (
+            "suite",
+            {"a": table(1), "b": table(2)},
+            {"models": "naive,drift"},
+            ["critical-difference", "ranks-by-data-set"],
+        ),
+    ],
+)
+def test_each_command_writes_its_figures(tmp_path, command, source, options, expected):
+    results = getattr(harness, command)(source, out=tmp_path / "out", **QUICK, **options)
+    html = (results.path / "report.html").read_text(encoding="utf-8")
+    for name in expected:
+        assert f"figures/{name}.svg" in html
+        assert (results.path / "figures" / f"{name}.svg").is_file()
+    assert "<table" in results._repr_html_()
