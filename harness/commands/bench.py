@@ -8,6 +8,7 @@ from harness.engine.gather import explanations
 from harness.engine.record import results_of
 from harness.engine.runner import Evaluation, Request
 from harness.engine.study import Study
+from harness.forecasting.document import describe
 from harness.results import Results
 
 
@@ -46,4 +47,9 @@ def _fit_on_all_rows(
             continue
         if each.entry.model.explains:
             explained.append((each, outcome))
+        if label in to_save:
+            try:
+                results.saved[label] = describe(study, each, outcome)
+            except TypeError as reason:
+                results.notes.append(f"{label} was not saved: {reason}.")
     results.tables |= explanations(explained)

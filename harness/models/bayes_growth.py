@@ -115,7 +115,7 @@ class Inference:
     def _diagonalised(
         self, candidates: np.ndarray, widths: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """A basis in which the noise is white and the signal diagonal, whatever the shocks' size."""
+        """A basis in which the noise is white and the signal diagonal, for any size of shock."""
         noise, trend, persistence, wander, spread = candidates.T[..., None, None]
         lag, spans = self.lag, self.spans
         level_noise = np.where(lag, (NOISE_MEMORY - 1) * NOISE_MEMORY ** (lag - 1.0), 2)
@@ -202,6 +202,7 @@ BAYES_GROWTH = Model(
     family="statistical",
     stochastic=False,
     series=True,
+    explains=True,
     needs_features=False,
     raw=True,
     min_rows=1,

@@ -82,6 +82,7 @@ ENSEMBLE = Model(
     family="statistical",
     stochastic=False,
     series=True,
+    explains=True,
     needs_features=False,
     raw=True,
     min_rows=1,

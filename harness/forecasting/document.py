@@ -1,0 +1,79 @@
+"""A saved model as one JSON document: data, never code. docs/saved-models.md has the format."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from harness.data.calendar import Calendar
+from harness.data.dataset import Dataset
+from harness.engine.job import Outcome
+from harness.engine.runner import Evaluation
+from harness.engine.study import Study
+from harness.forecasting.projection import errors_of
+from harness.models.provenance import harness_digest, versions
+
+FORMAT_VERSION = 1
+CHECKED_ROWS = 10
+_ROLES = ("name", "target", "features", "time", "group", "classes", "threshold")
+
+
+def describe(study: Study, evaluation: Evaluation, final: Outcome) -> dict[str, Any]:
+    """All that is needed to fit the model again. `final` is its outcome on all rows.
+
+    Raises `TypeError` if a parameter is not plain data.
+    """
+    dataset, entry = study.dataset, evaluation.entry
+    used = [name for name in (dataset.target, dataset.time, dataset.group) if name]
+    cells = dataset.frame[[*used, *dataset.features]].astype(object)
+    fold, checked = study.plan.folds[-1], evaluation.seeds[0][len(study.plan.folds) - 1]
+    document = {
+        "format_version": FORMAT_VERSION,
+        "label": entry.label,
+        "model": entry.model.name,
+        "built_in": not entry.code,
+        "params": final.params,
+        "seed": entry.fit_seed(study.settings.seed),
+        "coverage": study.settings.coverage,
+        "recipe": asdict(study.recipe),
+        "roles": {role: getattr(dataset, role) for role in _ROLES},
+        "signs": dict(dataset.signs),
+        "units": dict(dataset.units),
+        "calendar": asdict(dataset.calendar) if dataset.calendar else None,
+        "numeric": [name for name in cells if dataset.frame[name].dtype == float],
+        "rows": cells.where(cells.notna(), None).to_dict("list"),
+        "train": study.plan.final.train,
+        "origin": study.plan.final.origin,
+        "errors": None if dataset.classes else asdict(errors_of(study, evaluation)),
+        "versions": versions(),
+        "code": harness_digest() + entry.code,
+        "check": {
+            "params": checked.params,
+            "train": fold.train,
+            "origin": fold.origin,
+            "test": fold.test[:CHECKED_ROWS],
+            "predicted": checked.predicted[:CHECKED_ROWS],
+        },
+    }
+    return json.loads(json.dumps(document, default=_plain))
+
+
+def _plain(value: object) -> object:
+    if not isinstance(value, np.ndarray | np.generic):
+        raise TypeError(f"a parameter is a {type(value).__name__}, which is not plain data")
+    return value.tolist()
+
+
+def dataset_in(document: Mapping[str, Any]) -> Dataset:
+    """The training rows, with their roles."""
+    frame = pd.DataFrame(document["rows"]).astype(dict.fromkeys(document["numeric"], float))
+    roles = {role: document["roles"][role] for role in _ROLES}
+    roles["features"] = tuple(roles["features"])
+    roles["classes"] = roles["classes"] and tuple(roles["classes"])
+    calendar = Calendar(**document["calendar"]) if document["calendar"] else None
+    return Dataset(
+        frame=frame, calendar=calendar, signs=document["signs"], units=document["units"], **roles
+    )

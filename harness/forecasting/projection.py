@@ -1,0 +1,105 @@
+"""One model's forecast under one scenario, with its interval, and the tables made of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from harness.engine.runner import Evaluation
+from harness.engine.study import Study
+from harness.forecasting import intervals
+from harness.forecasting.outlook import Outlook
+
+
+def errors_of(study: Study, evaluation: Evaluation) -> intervals.Errors:
+    """The first seed's out-of-fold predictions; none if the model has no score."""
+    if evaluation.trouble:
+        return intervals.Errors(np.empty(0, int), np.empty(0, int), np.empty(0))
+    folds = study.plan.folds
+    steps = [
+        np.ones_like(fold.test)
+        if fold.origin is None
+        else study.table.periods[fold.test] - fold.origin
+        for fold in folds
+    ]
+    predicted = [evaluation.seeds[0][at].predicted for at in range(len(folds))]
+    return intervals.Errors(*map(np.concatenate, ([f.test for f in folds], steps, predicted)))
+
+
+@dataclass(frozen=True)
+class Projection:
+    outlook: Outlook
+    past: Study  # the backtest that matches how this scenario's drivers came about
+    tested: Evaluation
+    ahead: Study
+    forecast: Evaluation
+
+    @property
+    def label(self) -> str:
+        return self.forecast.entry.label
+
+    @cached_property
+    def by_seed(self) -> np.ndarray:
+        return np.array([outcomes[0].predicted for outcomes in self.forecast.seeds])
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """The mean over `--seeds`. Any further seeds serve only to show the spread."""
+        return self.by_seed[: self.past.settings.seeds or 1].mean(axis=0)
+
+    @cached_property
+    def band(self) -> intervals.Band:
+        table, rows = self.ahead.table, self.ahead.plan.final.test
+        return intervals.over_time(
+            self.past.table,
+            errors_of(self.past, self.tested),
+            (table.group[rows], table.periods[rows]),
+            self.values,
+            self.past.settings.coverage,
+        )
+
+    @property
+    def expected_mape(self) -> float | None:
+        expected = float(self.band.expected.mean())
+        return expected if np.isfinite(expected) else None
+
+    def frame(self) -> pd.DataFrame:
+        frame = _labelled(self.ahead, self.ahead.plan.final.test)
+        frame.insert(0, "scenario", self.outlook.scenario.name)
+        frame = frame.assign(
+            forecast=self.values, lower=self.band.lower, upper=self.band.upper, model=self.label
+        )
+        if len(self.by_seed) == 1:
+            return frame
+        return frame.assign(seed_low=self.by_seed.min(axis=0), seed_high=self.by_seed.max(axis=0))
+
+
+def tables_of(ranked: Sequence[Sequence[Projection]]) -> dict[str, pd.DataFrame]:
+    """From each model's projections, the chosen model's first."""
+    chosen, first = ranked[0], ranked[0][0]
+    table, shown = first.past.table, first.ahead.table.group[first.ahead.plan.final.test]
+    observed = np.flatnonzero(~np.isnan(table.y) & np.isin(table.group, shown))
+    explained = first.forecast.seeds[0][0].details.get("elasticities", [])
+    tables = {
+        "forecast": _joined(chosen),
+        "history": _labelled(first.past, observed).assign(actual=table.y[observed]),
+        "rates": pd.DataFrame([record for each in chosen for record in each.outlook.rates]),
+        "drivers": pd.DataFrame([record for each in chosen for record in each.outlook.drivers]),
+        "elasticities": pd.DataFrame([{"model": first.label} | record for record in explained]),
+    }
+    if len(ranked) > 1:
+        tables["alternatives"] = _joined([each for own in ranked[1:] for each in own])
+    return {name: frame for name, frame in tables.items() if len(frame)}
+
+
+def _joined(projections: Sequence[Projection]) -> pd.DataFrame:
+    return pd.concat([each.frame() for each in projections], ignore_index=True)
+
+
+def _labelled(study: Study, rows: np.ndarray) -> pd.DataFrame:
+    dataset = study.dataset
+    frame = dataset.frame.iloc[rows].reset_index(drop=True)
+    group = frame[dataset.group] if dataset.group else None
+    return pd.DataFrame({"group": group, "time": frame[dataset.time]})

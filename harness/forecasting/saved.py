@@ -1,0 +1,203 @@
+"""Opens a saved model, by fitting it again through the engine, and scores new rows with it."""
+
+import json
+import logging
+import random
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from harness.data import sources
+from harness.engine.drivers import forecast_drivers
+from harness.engine.entries import Entry, resolve_entries
+from harness.engine.fitting import learner_for
+from harness.errors import InputError, NotApplicable
+from harness.forecasting import intervals
+from harness.forecasting.document import FORMAT_VERSION, dataset_in
+from harness.forecasting.timeline import check_reach, locate, require
+from harness.models.provenance import harness_digest
+from harness.models.registry import Registry
+from harness.protocol.folds import Fold
+from harness.protocol.recipe import Recipe
+from harness.protocol.table import Table
+from harness.protocol.window import Paths, Window
+from harness.settings import Settings
+
+
+class SavedModel:
+    """`settings` says how to read new rows, which plugins to load, and the intervals' coverage."""
+
+    def __init__(self, document: Mapping[str, Any], settings: Settings) -> None:
+        self.settings = settings
+        try:
+            self._read(document)
+        except InputError:
+            raise
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(
+                f"The saved model is damaged ({type(error).__name__}: {error}). "
+                "Run the bench that saved it again."
+            ) from None
+        if document["code"] != harness_digest() + self.entry.code:
+            self._verify(document["check"])
+        with self._seeded():
+            self.learner = learner_for(
+                self.entry.model, self.table, self.recipe, self.fold, self.seed
+            )
+            self.fitted = self.learner.fit(document["params"])
+
+    def _read(self, document: Mapping[str, Any]) -> None:
+        if document["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"The saved model has format {document['format_version']}, and this version reads "
+                f"up to {FORMAT_VERSION}. Upgrade model-harness."
+            )
+        self.label, self.seed = document["label"], int(document["seed"])
+        self.dataset, self.recipe = dataset_in(document), Recipe(**document["recipe"])
+        self.table, self.fold = Table.of(self.dataset), _fold(document)
+        asked = "coverage" in self.settings.model_fields_set
+        self.coverage = self.settings.coverage if asked else float(document["coverage"])
+        errors = document["errors"]
+        self.errors = errors and intervals.Errors(**{k: np.array(v) for k, v in errors.items()})
+        self.entry = self._entry(document["model"], document["built_in"])
+
+    def _entry(self, name: str, built_in: bool) -> Entry:
+        """The model comes from what is installed or handed over, never from the file."""
+        registry = Registry.load(self.settings.plugins)
+        named = [name] if built_in or name in registry.models else []
+        for item in [*(self.settings.models or ()), *named]:
+            (entry,) = resolve_entries([item], registry, self.settings, self.table)
+            if entry.model.name == name and built_in == (not entry.code):
+                return entry
+        raise InputError(
+            f"{self.label} is not a built-in model, and a saved model holds no code. Give its "
+            "plugin again with --plugin FILE, or in Python its estimator with models=[...]."
+        )
+
+    def _verify(self, check: Mapping[str, Any]) -> None:
+        """The code has changed, so repeat the bench's last fold and compare."""
+        fold, table, recipe, X = _fold(check), self.table, self.recipe, None
+        if recipe.drivers == "forecast":
+            X = forecast_drivers(table, check["origin"], fold.test, recipe.driver_model)
+        with self._seeded():
+            learner = learner_for(self.entry.model, table, recipe, fold, self.seed)
+            found = learner.asker(learner.window.paths(fold.test, X))(learner.fit(check["params"]))
+        gap = np.abs(found - check["predicted"]).max()
+        if not gap <= 1e-6 * np.abs(check["predicted"]).max():
+            logging.getLogger("harness").warning(
+                "%s no longer predicts as it did when it was saved: its check predictions differ "
+                "by up to %.3g. Install the versions listed in its file, or run the bench again.",
+                self.label,
+                gap,
+            )
+
+    @contextmanager
+    def _seeded(self) -> Iterator[None]:
+        """Other people's models may draw on the global generators; the caller's state is kept."""
+        states = random.getstate(), np.random.get_state()
+        if self.entry.code:
+            random.seed(self.seed)
+            np.random.seed(self.seed)
+        try:
+            yield
+        except NotApplicable as reason:
+            raise InputError(f"{self.label} cannot predict these rows: {reason}.") from None
+        finally:
+            if self.entry.code:
+                random.setstate(states[0])
+                np.random.set_state(states[1])
+
+    def predict(self, model_input: Any, params: Any = None) -> pd.DataFrame:
+        """A row for each row of a file or DataFrame. The arguments' names are MLflow's."""
+        rows = sources.read_rows(model_input, self.dataset, self.settings)
+        if not len(rows):
+            raise InputError("There are no rows to predict. Put at least one under the header.")
+        X, where = self._features(rows), None
+        if self.recipe.cv == "rolling" or self.recipe.memory:
+            where = locate(rows, self.dataset, self.table)
+        paths = self._separate_paths(rows, X) if where is None else self._later_paths(*where, X)
+        with self._seeded():
+            output = self.learner.asker(paths)(self.fitted)
+        index = model_input.index if isinstance(model_input, pd.DataFrame) else None
+        frame = self._frame(output, where)
+        return frame.set_axis(index) if index is not None and len(index) == len(frame) else frame
+
+    def _features(self, rows: pd.DataFrame) -> np.ndarray:
+        """Only those that the model uses must be there. An unseen category counts as a gap."""
+        table, uses = self.table, self.entry.model.drivers == "given"
+        require(rows, [table.features[at] for at in self.learner.window.kept if uses])
+        X = np.full((len(rows), len(table.features)), np.nan)
+        for at, (name, labels) in enumerate(zip(table.features, table.categories, strict=True)):
+            if name in rows:
+                codes = {label: code for code, label in enumerate(labels or ())}
+                X[:, at] = rows[name] if labels is None else rows[name].map(codes)
+        return X
+
+    def _separate_paths(self, rows: pd.DataFrame, X: np.ndarray) -> Paths:
+        each, zeros = np.arange(len(X)), np.zeros(len(X), int)
+        table = replace(self.table, y=np.full(len(X), np.nan), X=X, group=zeros, period=None)
+        paths = Window(table, self.recipe, Fold(each, each)).paths(each)
+        if table.season == 1 or self.dataset.calendar is None:
+            return paths
+        require(rows, [self.dataset.time])
+        return replace(paths, start=self.dataset.calendar.index(rows[self.dataset.time]))
+
+    def _later_paths(self, group: np.ndarray, period: np.ndarray, X: np.ndarray) -> Paths:
+        table, calendar = self.table, self.dataset.calendar
+        assert calendar is not None
+        last = table.last_observed(np.arange(len(table.y)))[group]
+        if (last < 0).any():
+            raise InputError(
+                f"{table.groups[group[last.argmin()]]} has no target to continue from."
+            )
+        first, furthest = (period - last).argmin(), (period - last).argmax()
+        if period[first] <= last[first]:
+            raise InputError(
+                f"This model continues its series after {calendar.label(last[first])}, and a row "
+                f"is for {calendar.label(period[first])}. Give only later periods; predictions.csv "
+                "has those of the backtest."
+            )
+        check_reach(calendar, last[furthest], period[furthest])
+        continued = replace(
+            table,
+            y=np.r_[table.y, np.full(len(X), np.nan)],
+            X=np.vstack([table.X, X]),
+            group=np.r_[table.group, group],
+            period=np.r_[table.periods, period],
+        )
+        known, new = np.split(np.arange(len(continued.y)), [len(table.y)])
+        return Window(continued, self.recipe, Fold(known, new, table.periods.max())).paths(new)
+
+    def _frame(
+        self, output: np.ndarray, where: tuple[np.ndarray, np.ndarray] | None
+    ) -> pd.DataFrame:
+        if classes := self.table.classes:
+            shares = {f"p_{label}": output[:, code] for code, label in enumerate(classes)}
+            return pd.DataFrame({"predicted": np.array(classes)[output.argmax(axis=1)], **shares})
+        if where is None:
+            band = intervals.conformal(self.table, self.errors, output, self.coverage)
+        else:
+            band = intervals.over_time(self.table, self.errors, where, output, self.coverage)
+        return pd.DataFrame({"predicted": output, "lower": band.lower, "upper": band.upper})
+
+
+def _fold(record: Mapping[str, Any]) -> Fold:
+    train, test = np.array(record["train"], int), np.array(record.get("test", []), int)
+    return Fold(train, test, record["origin"])
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} cannot be read as a saved model: {error}.") from None
+
+
+def _load_pyfunc(path: str) -> SavedModel:
+    """What `mlflow.pyfunc.load_model` calls."""
+    return SavedModel(read_document(Path(path)), Settings())
