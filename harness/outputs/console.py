@@ -1,9 +1,10 @@
 """Results, listings and progress on the terminal. Listings must not wait for pandas to load."""
 
+import os
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
@@ -23,7 +24,7 @@ Update = Callable[[float, float, str], None]
 
 _GAP = 2
 _LONGEST_TABLE = 60  # rows; a longer table is left to its file
-_NARROWEST_PROSE = 24
+_NARROWEST_PROSE = 16
 _SECONDS_BETWEEN_LINES = 10
 _TO_ASCII = str.maketrans(
     {"²": "2", "–": "-", "—": "-", "−": "-", "×": "x", "±": "+/-", "…": "...", "≤": "<=", "’": "'"}
@@ -64,7 +65,10 @@ def show_rows(records: list[dict[str, Any]]) -> None:
         for key in keys
     ]
     if columns:
-        _print_columns(Console(), columns, [False] * len(columns), keys=1)
+        wraps = sys.stdout.isatty() or "COLUMNS" in os.environ  # a pipe gets a line per record
+        _print_columns(
+            Console(width=None if wraps else 1000), columns, [False] * len(columns), keys=1
+        )
 
 
 @contextmanager
@@ -132,10 +136,22 @@ def _print_table(console: Console, table: "Table") -> None:
     console.print()
     console.print(_text(console, table.title, "bold"))
     rows = table.text.head(_LONGEST_TABLE)
-    _print_columns(console, [[name, *rows[name]] for name in rows], table.numeric, table.keys)
+    columns = [[name, *rows[name]] for name in rows]
+    while len(columns) > len(table.numeric) - table.details and _too_wide(columns, console):
+        columns.pop()
+    _print_columns(console, columns, table.numeric[: len(columns)], table.keys)
     if len(table.text) > len(rows):
         more = f"… and {len(table.text) - len(rows):,} more rows in {table.name}.csv"
         console.print(_text(console, more))
+
+
+def _too_wide(columns: list[list[str]], console: Console) -> bool:
+    widths = [max(_text(console, cell).cell_len for cell in column) for column in columns]
+    return _span(widths) > console.width
+
+
+def _span(widths: Iterable[int]) -> int:
+    return sum(width + _GAP for width in widths) - _GAP
 
 
 def _print_columns(
@@ -145,15 +161,17 @@ def _print_columns(
     cells = [[_text(console, cell) for cell in column] for column in columns]
     least = [_least_width(column, right) for column, right in zip(cells, numeric, strict=True)]
     for count, block in enumerate(_blocks(least, keys, console.width)):
-        spare = console.width - sum(least[i] + _GAP for i in block) + _GAP
+        widths = {i: least[i] for i in block}
+        spare = console.width - _span(widths.values())
+        for first_row in (1, 0):  # spare room unwraps the cells first, then the headers
+            for i in block:
+                wanted = max(cell.cell_len for cell in cells[i][first_row:]) - widths[i]
+                extra = max(0, min(spare, wanted))
+                widths[i], spare = widths[i] + extra, spare - extra
         grid = Grid(box=None, padding=(0, _GAP, 0, 0), pad_edge=False, header_style="underline")
+        grid.width = _span(widths.values())
         for i in block:
-            wanted = max(cell.cell_len for cell in cells[i][1:]) - least[i]
-            extra = max(0, min(spare, wanted))
-            spare -= extra
-            justify: Any = "right" if numeric[i] else "left"
-            grid.add_column(cells[i][0], width=least[i] + extra, justify=justify)
-        grid.width = console.width - spare
+            grid.add_column(cells[i][0], width=widths[i], justify="right" if numeric[i] else "left")
         for row in zip(*(cells[i][1:] for i in block), strict=True):
             grid.add_row(*row)
         if count:
@@ -179,7 +197,7 @@ def _blocks(widths: list[int], keys: int, room: int) -> list[list[int]]:
     leading = list(range(min(keys, len(widths))))
     blocks = [list(leading)]
     for i in range(keys, len(widths)):
-        if blocks[-1] != leading and sum(widths[j] + _GAP for j in blocks[-1]) + widths[i] > room:
+        if blocks[-1] != leading and _span(widths[j] for j in [*blocks[-1], i]) > room:
             blocks.append(list(leading))
         blocks[-1].append(i)
     return blocks

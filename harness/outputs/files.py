@@ -17,6 +17,7 @@ from urllib.parse import quote
 import pandas as pd
 
 from harness.errors import InputError
+from harness.folders import write_atomically
 from harness.results import FORMAT_VERSION, Results
 
 RUN = "run.json"
@@ -56,13 +57,11 @@ def write(results: Results, extra: Mapping[str, bytes]) -> None:
             results.notes.append(_REWRITTEN)
         results.run.update(_summary(results), files=list(contents))
         earlier = _owner(folder).get("files", [])
-        _replace(folder / _MARKER, _json({"key": key, "files": [*earlier, *contents]}))
+        write_atomically(folder / _MARKER, _json({"key": key, "files": [*earlier, *contents]}))
         for name, content in contents.items():
-            _replace(folder / name, content)
-        for name in set(earlier) - set(contents):
-            if (folder / name).resolve().is_relative_to(folder.resolve()):
-                (folder / name).unlink(missing_ok=True)
-        _replace(folder / RUN, _json(results.run))
+            write_atomically(folder / name, content)
+        _remove_leftovers(folder, earlier, contents)
+        write_atomically(folder / RUN, _json(results.run))
         (folder / _MARKER).unlink(missing_ok=True)
     except OSError as error:
         raise _unwritable(folder, error) from None
@@ -149,15 +148,14 @@ def _unwritable(folder: Path, error: OSError) -> InputError:
     return InputError(f"Cannot write results to {folder}: {error.strerror}. Choose another --out.")
 
 
-def _replace(path: Path, content: bytes) -> None:
-    """Readers see the old file or the new one, never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+def _remove_leftovers(folder: Path, earlier: list[str], kept: Iterable[str]) -> None:
+    """Remove an earlier attempt's files that this one lacks, and any that a kill cut short."""
+    paths = {folder / name for name in set(earlier) - set(kept)}
+    for place in {folder, *((folder / name).parent for name in earlier)}:
+        paths.update(place.glob(f".{'?' * 32}.partial"))
+    for path in paths:
+        if path.resolve().is_relative_to(folder.resolve()):
+            path.unlink(missing_ok=True)
 
 
 def _tables(results: Results) -> dict[str, pd.DataFrame]:

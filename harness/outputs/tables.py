@@ -1,6 +1,7 @@
 """What a reader is shown: which tables, which of their columns, and how numbers are written."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,10 +21,18 @@ _HEADERS = {
     "tied_with_best": "Tied",
     "mae_without_breaks": "MAE without breaks",
     "dataset": "Data set",
-    "p_value": "p",
+    "datasets": "Data sets",
+    "change": "Change in error",
+    "p": "p",
+    "p_adjusted": "Adjusted p",
+    "flattery_same_rows": "On the same rows",
 }
-_PERCENTAGES = {"mape", "mape_low", "mape_high", "mape_sd", "kept", "stability", "rate", "win_rate"}
-_FIXED_DECIMALS = {"r2": 2, "skill": 2, "accuracy": 3, "f1": 3, "auc": 3, "seconds": 1}
+_PERCENTAGES = re.compile(r"mape(_.+)?|(.+_)?rate|kept|stability|change")
+_FIXED_DECIMALS = {
+    **dict.fromkeys(["r2", "skill", "mean_rank", "flattery", "flattery_same_rows"], 2),
+    **dict.fromkeys(["accuracy", "f1", "auc"], 3),
+    "seconds": 1,
+}
 _LABELS = {"time", "origin", "group", "fold", "step", "seed"}  # numbers that name, not measure
 
 
@@ -38,34 +47,48 @@ class Table:
     numeric: list[bool]  # for each column, whether to align it to the right
     keys: int  # how many leading columns identify a row
     brief: bool  # whether it belongs on the console as well as in the report
+    details: int = 0  # how many trailing columns a narrow console may leave out
 
 
 @dataclass(frozen=True)
 class _View:
     title: str
     columns: str = ""  # in order, where present; by default all
+    details: str = ""  # further columns, which a narrow console may leave out
     keys: int = 1
     brief: bool = True
 
 
-_METRICS = "mae mape r2 accuracy f1 auc skill"
+_METRICS = "mae mape r2 accuracy f1 auc"
 _VIEWS = {
     "leaderboard": _View(
         "Leaderboard",
-        f"model family knew {_METRICS} tied_with_best mae_interval accuracy_interval mae_sd "
-        "accuracy_sd mae_without_breaks rmse balanced_accuracy log_loss evaluations seconds",
+        f"model family knew mean_rank {_METRICS} mae_sd accuracy_sd tied_with_best",
+        "skill mae_interval accuracy_interval mae_without_breaks rmse balanced_accuracy log_loss "
+        "datasets evaluations seconds",
     ),
-    "families": _View("Optuna against the metaheuristics"),
-    "wins": _View("Win rates"),
-    "overtuning": _View("Inner score against outer score"),
-    "audit": _View("How far each evaluation flatters"),
-    "ranks": _View("Ranks across data sets"),
+    "families": _View(
+        "Optuna against the metaheuristics",
+        "comparison model model_mae model_accuracy rival rival_mae rival_accuracy finding",
+        "p_adjusted",
+        keys=2,
+    ),
+    "contests": _View("Contests", "side rival change finding", "p_adjusted question", keys=2),
+    "wins": _View("Win rates", keys=3, brief=False),
+    "overtuning": _View("Inner loss against outer loss", "model inner_loss outer_loss"),
+    "audit": _View(
+        "How far each evaluation flatters",
+        f"model evaluation leaking {_METRICS} flattery",
+        "flattery_same_rows",
+        keys=3,
+    ),
+    "ranks": _View("Ranks across data sets", brief=False),
     "scores": _View("Scores by data set", keys=2, brief=False),
-    "steps": _View("Errors by step ahead", f"model step {_METRICS}", keys=2),
+    "steps": _View("Errors by step ahead", f"model step {_METRICS} skill", keys=2),
     "selection": _View("Feature selection"),
     "rates": _View("Growth rates of the drivers", keys=2),
-    "elasticities": _View("Elasticities"),
-    "forecast": _View("Forecast", "model scenario group time forecast lower upper", keys=2),
+    "elasticities": _View("Elasticities", keys=2),
+    "forecast": _View("Forecast", "model scenario group time forecast lower upper", keys=3),
     "pairwise": _View("Pairwise tests", keys=2, brief=False),
     "factors": _View("Direct and indirect factors", keys=2),
     "grey_checks": _View("Checks of the grey models", keys=2, brief=False),
@@ -89,11 +112,13 @@ def display(results: Results, name: str) -> Table | None:
     frame = _with_intervals(frame.reset_index(drop=True))
     chosen = [
         column
-        for column in view.columns.split() or frame.columns
+        for column in f"{view.columns} {view.details}".split() or frame.columns
         if column in frame and _says_something(frame[column])
     ]
     title = view.title
-    if name == "leaderboard" and results.run.get("protocol", {}).get("leaking"):
+    if name in ("leaderboard", "steps", "families") and results.run.get("protocol", {}).get(
+        "leaking"
+    ):
         title += " (LEAKING: these scores flatter the models)"
     return Table(
         name=name,
@@ -102,20 +127,21 @@ def display(results: Results, name: str) -> Table | None:
         text=pd.DataFrame({header(column): format_column(frame[column]) for column in chosen}),
         numeric=[_is_measure(frame[column]) or column.endswith("_interval") for column in chosen],
         keys=view.keys,
-        brief=view.brief,
+        brief=view.brief and "fold" not in frame,
+        details=len(set(chosen) & set(view.details.split())),
     )
 
 
 def not_run(results: Results) -> list[tuple[str, str, str]]:
-    """(models, status, reason) for the rows without a score; one entry per reason."""
-    board = results.leaderboard
-    if board.empty:
-        return []
-    missing = board[board["status"] != "ok"].fillna({"reason": ""})
-    return [
-        (", ".join(rows["model"]), str(status), str(reason))
-        for (status, reason), rows in missing.groupby(["status", "reason"], sort=False)
-    ]
+    """(names, status, reason) for the rows without a score; one entry per reason."""
+    names: dict[tuple[str, str], list[str]] = {}
+    for table, qualifier in [("leaderboard", ""), ("audit", "evaluation"), ("scores", "dataset")]:
+        listed = {name for group in names.values() for name in group}
+        for row in results.table(table).to_dict("records"):
+            if row["status"] != "ok" and row["model"] not in listed:
+                name = f"{row['model']} / {row[qualifier]}" if qualifier else row["model"]
+                names.setdefault((row["status"], _label(row["reason"])), []).append(name)
+    return [(", ".join(group), status, reason) for (status, reason), group in names.items()]
 
 
 def header(column: str) -> str:
@@ -153,8 +179,10 @@ def format_column(values: pd.Series) -> list[str]:
     name = str(values.name)
     if not _is_measure(values):
         return [_label(value) for value in values]
-    if name in _PERCENTAGES:
+    if _PERCENTAGES.fullmatch(name):
         return [percent(value) for value in values]
+    if name in ("p", "p_adjusted"):
+        return ["<0.001" if value < 0.001 else number(value, 3) for value in values.astype(float)]
     if name in _FIXED_DECIMALS:
         return [number(value, _FIXED_DECIMALS[name]) for value in values]
     sizes = values.astype(float).abs()

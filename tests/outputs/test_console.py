@@ -27,7 +27,7 @@ def test_results_fit_80_columns_with_the_link_unbroken(bench, capsys):
     *lines, last = capsys.readouterr().out.splitlines()
     assert last.endswith(LINK)
     assert max(map(cell_len, lines)) <= 80
-    row = next(line for line in lines if line.startswith("gm-mlp"))
+    (row,) = [line for line in lines if line.startswith("gm-mlp")]
     assert " ".join(row.split()).startswith("gm-mlp grey forecast drivers 15,021 150.2% -14.02")
     for words in ("gm11 (skipped): needs positive values", "Too few years", "2020 is a break"):
         assert any(words in line for line in lines)
@@ -40,8 +40,12 @@ def test_no_name_or_number_is_cut_short(width, bench, capsys, monkeypatch):
     results.leaderboard.loc[0, "model"] = "a-very-long-name-" * 5
     console.show(results)
     shown = capsys.readouterr().out
-    for cell in tables.display(results, "leaderboard").text.to_numpy().ravel():
+    board = tables.display(results, "leaderboard")
+    essential = board.text.iloc[:, : -board.details]
+    assert list(essential) == ["Model", "Family", "Knew", "MAE", "MAPE", "R²", "Tied"]
+    for cell in essential.to_numpy().ravel():
         assert cell in shown
+    assert ("7,510 to 22,531" in shown) == (width == 200)
 
 
 def test_users_text_is_neither_markup_nor_control_codes(bench, capsys):
@@ -75,6 +79,8 @@ def test_leaking_scores_are_titled_so(bench):
         ("mae", [1.5, 1.5, 3e40, np.inf], ["1.500", "1.500", "3.00e+40", "inf"]),
         ("mape", [0.0712, np.nan], ["7.1%", "–"]),
         ("r2", [-0.0001, 0.987], ["0.00", "0.99"]),
+        ("p_adjusted", [0.0004, 1.0, np.nan], ["<0.001", "1.000", "–"]),
+        ("inner_win_rate", [0.8], ["80.0%"]),
         ("time", [2021.0, np.nan], ["2021", ""]),
         ("evaluations", [1600.0, 0.0], ["1,600", "0"]),
         ("tied_with_best", [True, False], ["yes", "no"]),
@@ -117,3 +123,11 @@ def test_progress_on_a_terminal_is_a_bar(capsys, monkeypatch):
         update(1, 4, "[/rf]")
     err = capsys.readouterr().err
     assert all(part in err for part in ("━", "25%", "left  [/rf]"))
+
+
+def test_a_suite_says_where_a_model_did_not_run(bench):
+    results = bench()
+    results.tables["scores"] = pd.DataFrame(
+        {"model": ["svr", "gm11"], "dataset": "coal", "status": "skipped", "reason": "too short"}
+    )
+    assert tables.not_run(results)[2:] == [("svr / coal", "skipped", "too short")]

@@ -8,11 +8,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import mlflow
 import numpy as np
 import pandas as pd
 import pytest
 from mlflow import MlflowClient
 
+import harness
 from harness.outputs.tracking import mirror, records
 from harness.outputs.tracking.tracker import Tracker
 
@@ -127,6 +129,22 @@ def test_rewriting_a_folder_replaces_its_runs_and_models(client, tmp_path, bench
     assert (model.source_run_id, model.status) == (svr.run_id, "READY")
 
 
+def test_a_benchs_model_predicts_alike_through_mlflow(client, tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"R&D": rng.random(30), "产量,万吨": rng.random(30)})
+    table["y"] = 3 * table["R&D"] - table["产量,万吨"]
+    table.to_csv(tmp_path / "plane.csv", index=False)
+    results = harness.bench(
+        tmp_path / "plane.csv", target="y", models="linear", jobs=1, out=tmp_path / "out"
+    )
+    assert results.link
+    run = named(client, results.name)["linear"].info
+    (logged,) = client.search_logged_models([run.experiment_id])
+    for uri in (f"runs:/{run.run_id}/model", logged.model_uri):
+        predicted = mlflow.pyfunc.load_model(uri).predict(table.drop(columns="y"))
+        np.testing.assert_allclose(predicted["predicted"], table["y"], atol=1e-9)
+
+
 def test_a_killed_writers_runs_are_cleared_and_a_live_ones_kept(client, tmp_path, bench, written):
     script = """
 import os, mlflow
@@ -147,6 +165,20 @@ writer.main()
     running = client.search_runs([experiment], "status = 'RUNNING'", run_view_type=3)
     assert {run.info.run_name for run in running} == {"live", "the user's own"}
     assert len(runs(client, "killed")) == 7 + 2
+
+
+def test_a_writer_that_finishes_meanwhile_keeps_its_runs(
+    client, tmp_path, monkeypatch, bench, written
+):
+    other = client.create_run(client.create_experiment("race"), tags={"harness.folder": "other"})
+
+    def finish_and_end(run):
+        client.set_terminated(run.info.run_id)
+        return True
+
+    monkeypatch.setattr(mirror, "_writer_ended", finish_and_end)
+    mirror.mirror(client, written(bench("race"), tmp_path))
+    assert client.get_run(other.info.run_id).info.lifecycle_stage == "active"
 
 
 def test_a_failure_part_way_leaves_no_run(client, tmp_path, bench, written):

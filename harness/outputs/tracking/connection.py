@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 from mlflow import MlflowClient
 
+from harness.folders import write_atomically
 from harness.outputs.tracking import store
 
 _LOCK_SECONDS = 5
@@ -54,9 +55,7 @@ def _install(blank: bytes, database: Path) -> None:
     database.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{database}.lock", timeout=_LOCK_SECONDS):
         if _is_new(database):
-            partial = Path(f"{database}.partial")
-            partial.write_bytes(blank)
-            partial.replace(database)
+            write_atomically(database, blank)
 
 
 def _check_writable(database: Path) -> None:

@@ -95,10 +95,12 @@ def _stale_parents(client: MlflowClient, experiment: str, folder: str) -> list[R
     unfinished = client.search_runs(
         [experiment], f"attributes.status = 'RUNNING' AND tags.`{_FOLDER}` != '{folder}'"
     )
-    return [*earlier, *filter(_abandoned, unfinished)]
+    # Ask again: since the search, a writer may have ended because it had finished.
+    ended = [client.get_run(run.info.run_id) for run in unfinished if _writer_ended(run)]
+    return [*earlier, *(run for run in ended if run.info.status == "RUNNING")]
 
 
-def _abandoned(run: Run) -> bool:
+def _writer_ended(run: Run) -> bool:
     pid, _, host = run.data.tags[_WRITER].partition("@")
     if time.time() - run.info.start_time / 1000 > _ABANDONED_AFTER:
         return True
@@ -132,7 +134,7 @@ def _save_view(client: MlflowClient, parent: Run, key: str, results: Results) ->
     state = {
         "searchFilter": f"tags.`{_PARENT}` = '{parent.info.run_id}'",
         "orderByKey": metrics[0],
-        "orderByAsc": results.metric == "mae",
+        "orderByAsc": "accuracy" not in metrics[0],
         "selectedColumns": [*metrics, "tags.`family`", "tags.`knew`"],
         "runsHiddenMode": "SHOW_ALL",
     }

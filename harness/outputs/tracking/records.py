@@ -61,7 +61,7 @@ def children(results: Results) -> Iterator[Record]:
         if model in folds and row["status"] == "ok":
             points += _fold_errors(folds[model], results.metric)
             params |= _chosen(folds[model])
-        if model in trials:
+        if model in trials and "dataset" not in trials[model]:  # a suite's losses differ in unit
             points += _tuning_curve(trials[model])
         yield Record(
             name=_named(results, model),
@@ -75,7 +75,8 @@ def children(results: Results) -> Iterator[Record]:
 def headline_metrics(results: Results) -> list[str]:
     """Their names in MLflow, the one that models are ranked by first."""
     names = ["mae", "mape", "r2"] if results.metric == "mae" else ["accuracy", "f1", "auc"]
-    return [_metric_name(results, name) for name in names]
+    ranks = ["mean_rank"] if "mean_rank" in results.leaderboard else []
+    return [_metric_name(results, name) for name in ranks + names]
 
 
 def _leaking(results: Results) -> bool:
@@ -117,7 +118,7 @@ def _chosen(folds: pd.DataFrame) -> dict[str, Any]:
 
 def _tuning_curve(trials: pd.DataFrame) -> list[Point]:
     """The best inner loss so far, averaged over searches, where it changes and at its end."""
-    searches = [name for name in ("dataset", "fold", "seed") if name in trials]
+    searches = [name for name in ("fold", "seed") if name in trials]
     losses = trials.groupby(["trial", *searches], dropna=False)["loss"].min().unstack(searches)
     curve = losses.cummin().ffill().mean(axis=1)
     corners = curve[(curve.diff() != 0) | (curve.index == curve.index[-1])]
