@@ -115,7 +115,7 @@ def _ignored(chosen: Sequence[Projection]) -> Iterator[str]:
 
 
 def crossings(projections: Sequence[Projection]) -> Iterator[str]:
-    """Flag each scenario whose drivers all favour the target more than another's, yet lies below."""
+    """Flag each scenario that lies below another although its drivers are all more favourable."""
     crossed = []
     for pair in combinations(projections, 2):
         for low, high in (pair, pair[::-1]):

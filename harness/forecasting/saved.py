@@ -15,7 +15,7 @@ import pandas as pd
 from harness.data import sources
 from harness.engine.drivers import forecast_drivers
 from harness.engine.entries import Entry, resolve_entries
-from harness.engine.fitting import learner_for
+from harness.engine.fitting import Learner, learner_for
 from harness.errors import InputError, NotApplicable
 from harness.forecasting import intervals
 from harness.forecasting.document import FORMAT_VERSION, dataset_in
@@ -36,20 +36,18 @@ class SavedModel:
         self.settings = settings
         try:
             self._read(document)
+            if document["code"] != harness_digest() + self.entry.code:
+                self._verify(document["check"])
+            with self._seeded():
+                self.learner = self._learner(_fold(document))
+                self.fitted = self.learner.fit(document["params"])
         except InputError:
             raise
-        except (KeyError, TypeError, ValueError) as error:
+        except (LookupError, TypeError, ValueError) as error:
             raise InputError(
-                f"The saved model is damaged ({type(error).__name__}: {error}). "
-                "Run the bench that saved it again."
+                f"The saved model is damaged, or no longer fits its model's code "
+                f"({type(error).__name__}: {error}). Run the bench that saved it again."
             ) from None
-        if document["code"] != harness_digest() + self.entry.code:
-            self._verify(document["check"])
-        with self._seeded():
-            self.learner = learner_for(
-                self.entry.model, self.table, self.recipe, self.fold, self.seed
-            )
-            self.fitted = self.learner.fit(document["params"])
 
     def _read(self, document: Mapping[str, Any]) -> None:
         if document["format_version"] > FORMAT_VERSION:
@@ -59,7 +57,7 @@ class SavedModel:
             )
         self.label, self.seed = document["label"], int(document["seed"])
         self.dataset, self.recipe = dataset_in(document), Recipe(**document["recipe"])
-        self.table, self.fold = Table.of(self.dataset), _fold(document)
+        self.table = Table.of(self.dataset)
         asked = "coverage" in self.settings.model_fields_set
         self.coverage = self.settings.coverage if asked else float(document["coverage"])
         errors = document["errors"]
@@ -79,13 +77,16 @@ class SavedModel:
             "plugin again with --plugin FILE, or in Python its estimator with models=[...]."
         )
 
+    def _learner(self, fold: Fold) -> Learner:
+        return learner_for(self.entry.model, self.table, self.recipe, fold, self.seed)
+
     def _verify(self, check: Mapping[str, Any]) -> None:
         """The code has changed, so repeat the bench's last fold and compare."""
         fold, table, recipe, X = _fold(check), self.table, self.recipe, None
         if recipe.drivers == "forecast":
             X = forecast_drivers(table, check["origin"], fold.test, recipe.driver_model)
         with self._seeded():
-            learner = learner_for(self.entry.model, table, recipe, fold, self.seed)
+            learner = self._learner(fold)
             found = learner.asker(learner.window.paths(fold.test, X))(learner.fit(check["params"]))
         gap = np.abs(found - check["predicted"]).max()
         if not gap <= 1e-6 * np.abs(check["predicted"]).max():

@@ -171,7 +171,7 @@ class BayesGrowth(GrowthModel):
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         growth = Growth(np.asarray(X, float), np.asarray(y, float), self.context, self.logs)
-        self.growth_, used = growth, growth.drivers.any(axis=0)
+        self.growth_, used = growth, np.abs(growth.drivers).sum(axis=0) > 0
         if not np.diff(growth.levels).any():
             none, still = np.empty(0), np.zeros(len(used))
             self.posterior_ = Posterior(0.0, none, none, still, still, none)
