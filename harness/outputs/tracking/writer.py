@@ -10,6 +10,7 @@ import os
 import re
 import signal
 import sys
+import textwrap
 from pathlib import Path
 
 _LONGEST_ERROR = 300
@@ -45,8 +46,8 @@ def _describe(error: Exception) -> str:
 
     if isinstance(error.__cause__ or error.__context__, ConnectionError | Timeout):
         return f"no answer from {store.server() or 'the server'}"
-    words = " ".join(str(error).split()) or type(error).__name__
-    words = re.sub(r"://\S*@", "://", words)[:_LONGEST_ERROR]  # addresses may hold passwords
+    words = re.sub(r"://\S*@", "://", str(error))  # addresses may hold passwords
+    words = textwrap.shorten(words, _LONGEST_ERROR) or type(error).__name__
     return f"{words} (the store is {store.database()})" if store.database() else words
 
 
