@@ -102,7 +102,7 @@ def default_lineup(table: Table, recipe: Recipe) -> tuple[str, ...]:
     if table.classes:
         return ("majority", *["naive"] * rolling, *_CLASSIFIERS)
     if not rolling:
-        return ("mean", *_REGRESSORS)
+        return ("mean", *_REGRESSORS, "mlp")
     seasonal = ("seasonal-naive", "seasonal-drift") if table.season > 1 else ()
     return ("naive", "drift", "mean-growth", *seasonal, *_REGRESSORS, "ensemble")
 

@@ -163,14 +163,16 @@ class Evaluator:
     def _importance(
         self, learner: Learner, fitted: Fitted, paths: Paths, fold: Fold
     ) -> np.ndarray | None:
-        if self.model.drivers != "given" or not self.job.table.features:
+        table = self.job.table
+        unscored = np.isnan(table.y[fold.test]).any()
+        if self.model.drivers != "given" or not table.features or unscored:
             return None
         most = SERIES_PERMUTATIONS if isinstance(learner, SeriesLearner) else TABLE_PERMUTATIONS
         with suppress(NotApplicable):
             return permutation_importance(
                 learner.window,
                 paths,
-                self.job.table.y[fold.test],
+                table.y[fold.test],
                 lambda swapped: learner.asker(swapped)(fitted),
                 most,
             )

@@ -51,6 +51,7 @@ def facts(study: Study) -> dict[str, Any]:
             "lags": recipe.lags,
             "drivers": recipe.drivers,
             "select": recipe.select,
+            "gra_scaling": recipe.gra_scaling,
             "focus": study.settings.focus,
             "leaking": plan.leaking,
         },

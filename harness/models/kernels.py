@@ -21,6 +21,11 @@ def _kernel_space(shape: Shape) -> dict[str, Float]:
     return {"C": Float(0.1, 1000, log=True), "gamma": Float(widest, 10, log=True)}
 
 
+def _iteration_limit(shape: Shape) -> Params:
+    """At a large C and gamma libsvm can take minutes, only to overfit. Small tables need no cap."""
+    return {"max_iter": max(shape.rows**2 // 100, 20_000)} if shape.rows > 200 else {}
+
+
 def _svr_space(shape: Shape) -> Space:
     return {**_kernel_space(shape), "epsilon": Float(1e-3, 0.3, log=True)}
 
@@ -32,9 +37,11 @@ def _libsvm(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
     _libsvm.set_verbosity_wrap(0)
     scale = 1 / (X.shape[1] * X.var())
 
-    def solve(C: float = 1.0, gamma: float = scale, epsilon: float = 0.1) -> Predictor:
-        kernel = {"svm_type": 3, "kernel": "rbf", "gamma": float(gamma)}
-        machine = _libsvm.fit(X, y, C=C, epsilon=epsilon, cache_size=200, **kernel)[:7]
+    def solve(
+        C: float = 1.0, gamma: float = scale, epsilon: float = 0.1, max_iter: int = -1
+    ) -> Predictor:
+        kernel = {"svm_type": 3, "kernel": "rbf", "gamma": float(gamma), "cache_size": 200}
+        machine = _libsvm.fit(X, y, C=C, epsilon=epsilon, max_iter=max_iter, **kernel)[:7]
         return lambda X: _libsvm.predict(X, *machine, **kernel)
 
     def fit(params: Params) -> Predictor:
@@ -82,6 +89,7 @@ svr = Model(
     "svr",
     Lazy("sklearn.svm.SVR"),
     space=_svr_space,
+    defaults=_iteration_limit,
     summary="support vector regression with an RBF kernel",
     cheap=True,
     stochastic=False,
@@ -96,6 +104,7 @@ svm = Model(
     "svm",
     classifier=PlattSVC,
     space=_kernel_space,
+    defaults=_iteration_limit,
     summary="a support vector classifier with an RBF kernel and Platt's probabilities",
     stochastic=False,
     tune_rows=KERNEL_TUNE_ROWS,

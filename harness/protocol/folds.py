@@ -53,21 +53,23 @@ def plan_folds(table: Table, recipe: Recipe, settings: "Settings") -> Plan:
     """The folds that the data's roles and the settings call for."""
     scored = np.ones(len(table.y), bool)
     if settings.focus is not None:
-        scored = table.group == _focus_code(table, settings.focus)
+        scored = table.group == focus_code(table, settings.focus)
     if recipe.cv == "rolling":
         return RollingOrigins(table, recipe, settings).plan(scored)
     return Partitions(table, recipe, settings).plan(scored)
 
 
-def _focus_code(table: Table, focus: str) -> int:
+def focus_code(table: Table, focus: str) -> int:
     if not table.groups:
         raise InputError(f"--focus {focus} needs a group column. Name one with --group.")
     if focus in table.groups:
         return table.groups.index(focus)
-    names = [name.casefold() for name in table.groups]
-    if focus.strip().casefold() not in names:
+    from harness.data.regions import region_key
+
+    names = [region_key(name) for name in table.groups]
+    if region_key(focus) not in names:
         raise unknown("group", focus, table.groups)
-    return names.index(focus.strip().casefold())
+    return names.index(region_key(focus))
 
 
 class RollingOrigins:

@@ -25,14 +25,8 @@ def _bp_defaults(shape: Shape) -> Params:
 
 
 def _mlp_defaults(shape: Shape) -> Params:
-    return {
-        "hidden": _units(shape, 8, 24),
-        "decay": _decay(shape),
-        "members": 3,
-        "trainer": "scg",
-        "epochs": 200 if shape.rows < 200 else 600,
-        "robust": True,
-    }
+    """Absolute errors and log losses need no estimate of the noise, so one decay suits all."""
+    return {"hidden": _units(shape, 8, 16), "decay": 1.0, "members": 3, "robust": True}
 
 
 def _hidden_and_decay(most: int) -> Space:
@@ -71,7 +65,7 @@ deep_mlp = replace(
     mlp,
     name="deep-mlp",
     space={**_hidden_and_decay(48), "layers": Int(2, 4)},
-    defaults=lambda shape: _mlp_defaults(shape) | {"layers": 3},
+    defaults=lambda shape: _mlp_defaults(shape) | {"layers": 3, "trainer": "scg", "epochs": 500},
     summary="mlp with three hidden layers",
     cost=80,
 )

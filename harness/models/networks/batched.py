@@ -108,12 +108,12 @@ class Objective:
         if self.loss == "classes":
             return -(outputs.log_softmax(1) * self.targets).sum((1, 2))
         error = outputs - self.targets
-        if self.loss == "robust":  # the pseudo-Huber loss
-            return (1 / self._row_weights(error) - 1).sum((1, 2)) * ROBUST_SCALE**2
+        if self.loss == "robust":  # the absolute error, rounded off near zero
+            return (1 / self._row_weights(error) - ROBUST_SCALE).sum((1, 2))
         return error.square_().sum((1, 2)).mul_(0.5)
 
     def _row_weights(self, error: Tensor) -> Tensor:
-        return (error / ROBUST_SCALE).square_().add_(1).rsqrt_()
+        return error.square().add_(ROBUST_SCALE**2).rsqrt_()
 
     def _penalty(self, weights: Tensor) -> Tensor:
         return torch.linalg.vecdot(weights, weights).mul_(0.5 * self.decay)
