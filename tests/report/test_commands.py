@@ -19,6 +19,7 @@ def table(seed=0):
     ("command", "source", "options", "expected"),
     [
         ("bench", table(), {"models": "naive,gm11", "horizon": 2}, ["errors-by-step"]),
+        ("forecast", table(), {"models": "drift", "until": 2024}, ["forecast-1-base"]),
         ("audit", table(), {"models": "naive,ridge", "budget": 0}, ["audit"]),
         (
             "duel",

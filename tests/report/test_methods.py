@@ -7,7 +7,7 @@ from harness.outputs.report.methods import paragraph
     ("protocol", "said", "unsaid"),
     [
         ({}, "rolling origin with 8 origins, predicting one period ahead", "cross-validation"),
-        ({"horizon": 3}, "1 to 3 periods ahead", "one period"),
+        ({"horizon": 3}, "up to 3 periods ahead", "one period"),
         ({"cv": "kfold", "folds": 15, "repeats": 3}, "5-fold cross-validation, repeated 3", "true"),
         ({"cv": "group", "folds": 5}, "held out whole groups (region)", "repeated"),
         ({"cv": "kfold", "leaking": True}, "the scores leak", "rolling"),
@@ -46,5 +46,6 @@ def test_what_the_models_knew_is_stated(bench):
 
 def test_a_forecast_names_its_model_scenarios_and_coverage(forecast):
     text = paragraph(forecast())
-    assert "Forecasts to 2025, with 80% intervals, came from svr" in text
+    assert "Forecasts to 2025 came from svr, which had the best backtest" in text
+    assert "80% interval" in text
     assert "2 scenarios (low, high)" in text

@@ -59,7 +59,7 @@ def test_errors_over_time_are_each_periods_mean_absolute_error(bench):
     misses = [100, 300, -200, -500, 110, 310, 130, 350]  # by model, then group, then year
     results.predictions["predicted"] = results.predictions["actual"] + misses
     shown = [text for text in words(figures(render(results))["errors-over-time"]) if text]
-    assert shown == ["2019", "2020*", "svr", "150", "400", "naive", "120", "330"]
+    assert shown[1:-1] == ["2019", "2020*", "svr", "150", "400", "naive", "120", "330"]
 
 
 def test_the_confusion_matrix_has_actual_classes_in_rows(bench):
@@ -68,7 +68,7 @@ def test_the_confusion_matrix_has_actual_classes_in_rows(bench):
     cells = {"actual": [0, 0, 1, 1], "predicted": [0, 1, 0, 1], "count": [50, 7, 9, 20]}
     results.tables["confusion"] = pd.DataFrame({"model": "svm", **cells})
     shown = words(figures(render(results))["confusion"])
-    assert shown[-6:] == ["> 35", "50", "7", "≤ 35", "9", "20"]
+    assert shown[-7:-1] == ["> 35", "50", "7", "≤ 35", "9", "20"]
 
 
 def test_a_network_shows_its_arcs_stability_and_probabilities(bench):
@@ -128,11 +128,26 @@ def test_each_scenario_has_a_fan_on_the_same_axes(forecast):
     files = render(forecast(scenarios=("low", "../高")))
     drawn = figures(files)
     low, high = drawn["forecast-1-low"], drawn["forecast-2-高"]
-    assert words(low) == words(high)
+    assert (words(low)[0], words(high)[0]) == ("Scenario: low", "Scenario: ../高")
+    assert words(low)[1:] == words(high)[1:]
     assert "80% interval" in words(low)
     bands = [figure.find(f".//{SVG}polygon").get("points") for figure in (low, high)]
     assert bands[0] != bands[1]
     assert "Scenarios are not intervals" in files["report.html"].decode()
+
+
+def test_the_forecast_table_sets_scenarios_side_by_side(forecast):
+    results = forecast(scenarios=("low", "high"), groups=("b", "a"), future=(9999, 10000))
+    results.forecast[["forecast", "lower", "upper"]] = [[row, 0, 9] for row in range(8)]
+    table = re.search(r'<table class="forecast">.*?</table>', page(results), re.S)[0]
+    rows = [re.findall(r">([^<>]+)</t[hd]>", row) for row in table.split("</tr>")[:-1]]
+    assert rows == [
+        ["Group", "Time", "low", "high"],
+        ["b", "9999", "0 (0 to 9)", "4 (0 to 9)"],
+        ["b", "10000", "1 (0 to 9)", "5 (0 to 9)"],
+        ["a", "9999", "2 (0 to 9)", "6 (0 to 9)"],
+        ["a", "10000", "3 (0 to 9)", "7 (0 to 9)"],
+    ]
 
 
 def test_a_panel_of_quarters_fans_out_its_largest_groups(forecast):

@@ -2,17 +2,23 @@
 
 from dataclasses import dataclass, replace
 
+import pandas as pd
+
 from harness.outputs.report import facts
-from harness.outputs.report.figures import leaderboard
+from harness.outputs.report.figures import forecast, leaderboard
 from harness.outputs.tables import Table, percent
 from harness.results import Results
 
 MOST_ROWS, OPEN_ROWS = 200, 60  # the files have every row
 FOLDED = {  # a figure says the same, or few will look
     *("overtuning", "wins", "confusion", "steps", "selection", "importance"),
-    *("factors", "arcs", "pairwise", "scores"),
+    *("factors", "arcs", "pairwise", "ranks", "scores"),
 }
 _ONLY_IN_FILES = {"rmse", "balanced_accuracy", "log_loss"}  # the leaderboard must fit a page
+_ACROSS_DATA_SETS = (
+    "Across the data sets, errors and skill are averaged geometrically, and other scores by their "
+    "median. Models in blue cannot be told from the best."
+)
 _LAST = ("family", "knew", "evaluations", "seconds")
 
 
@@ -29,12 +35,16 @@ class Grid:
 
 
 def grids(table: Table, results: Results, most: int = MOST_ROWS) -> list[Grid]:
-    if table.name == "leaderboard" and results.command != "suite":
+    if table.name == "leaderboard" and results.command == "suite":
+        return [replace(_plain(table), caption=_ACROSS_DATA_SETS, folded=False)]
+    if table.name == "leaderboard":
         return [_leaderboard(table, results)]
     if table.name == "probabilities":
         return _probabilities(results)
     if table.name == "grey_checks":
         return [_grey_checks(table)]
+    if table.name == "forecast":
+        return [_forecast(table, results, most)]
     return [_plain(table, most)]
 
 
@@ -80,6 +90,20 @@ def _leaderboard(table: Table, results: Results) -> Grid:
     )
 
 
+def _forecast(table: Table, results: Results, most: int) -> Grid:
+    """A row for each period, and the scenarios side by side."""
+    text = table.text.set_axis(table.values.columns, axis=1)
+    keys = [name for name in ("group", "time") if name in text]
+    cells = text["forecast"] + " (" + text["lower"] + " to " + text["upper"] + ")"
+    wide = cells.set_axis(pd.MultiIndex.from_frame(text[[*keys, "scenario"]]))
+    wide = wide.unstack(sort=False).fillna("").rename_axis([name.capitalize() for name in keys])
+    numeric = [False] * len(keys) + [True] * wide.shape[1]
+    shown = wide.reset_index(allow_duplicates=True)
+    grid = _plain(replace(table, values=shown[[]], text=shown, numeric=numeric), most)
+    caption = f"By scenario, each with its {forecast.interval_name(results)}."
+    return replace(grid, caption=caption + grid.caption)
+
+
 def _grey_checks(table: Table) -> Grid:
     last = table.values["fold"] == table.values["fold"].max()
     grid = _plain(replace(table, values=table.values[last], text=table.text[last]))
@@ -93,7 +117,9 @@ def _grey_checks(table: Table) -> Grid:
 def _probabilities(results: Results) -> list[Grid]:
     """For each variable, a row for each state of its parents and a column for each of its own."""
     table, found = results.table("probabilities"), []
-    table = table.assign(given=table["given"].fillna("").replace("", "(no parents)"))
+    table = table.assign(
+        given=table["given"].astype("string").fillna("").replace("", "(no parents)")
+    )
     for (model, variable), rows in table.groupby(["model", "variable"], sort=False):
         wide = rows.pivot(index="given", columns="state", values="probability")
         wide = wide.reindex(index=rows["given"].unique(), columns=rows["state"].unique())

@@ -4,6 +4,7 @@ from collections import Counter
 
 from harness.analysis.wording import counted, listed
 from harness.outputs.report import facts
+from harness.outputs.report.figures.forecast import interval_name
 from harness.results import Results
 
 _DRIVER_MODELS = {"damped": "a damped trend", "gm11": "GM(1,1)"}
@@ -60,7 +61,7 @@ def _folds(results: Results) -> list[str]:
     protocol, data = results.run["protocol"], results.run["dataset"]
     folds, repeats, horizon = protocol["folds"], protocol["repeats"], protocol["horizon"]
     if protocol["cv"] == "rolling":
-        ahead = "one period" if horizon == 1 else f"1 to {horizon} periods"
+        ahead = "one period" if horizon == 1 else f"up to {horizon} periods"
         scheme = f"{_SCHEMES['rolling']} with {counted(folds, 'origins')}, predicting {ahead} ahead"
     else:
         # With a focus, only the folds that hold its rows are run, and counted.
@@ -72,7 +73,8 @@ def _folds(results: Results) -> list[str]:
         else:
             scheme = f"{'stratified' if facts.classifies(results) else 'shuffled'} {scheme}"
         scheme += f", repeated {repeats} times" * (repeats > 1)
-    sentences = [f"Evaluation used {scheme}; every model had the same folds."]
+    shared = "; every model had the same folds" * (len(facts.scored(results)) > 1)
+    sentences = [f"Evaluation used {scheme}{shared}."]
     if protocol["focus"]:
         sentences.append(f"Only the rows of {protocol['focus']} were scored.")
     if protocol["leaking"]:
@@ -140,11 +142,12 @@ def _tuning(results: Results) -> list[str]:
 
 
 def _scores(results: Results) -> list[str]:
+    board = facts.scored(results)
     metric = "accuracy" if facts.classifies(results) else "mean absolute error (MAE)"
-    seeds = int(facts.scored(results)["seeds"].max())
+    seeds = int(board["seeds"].max())
     averaged = f" and, for stochastic models, averaged over {seeds} seeds" * (seeds > 1)
-    sentences = [f"Models were ranked by {metric}, pooled over all held-out predictions{averaged}."]
-    if ties := results.run.get("ties"):
+    sentences = [f"The score was {metric}, pooled over all held-out predictions{averaged}."]
+    if len(board) > 1 and (ties := results.run.get("ties")):
         sentences.append(ties["method"])
     return sentences
 
@@ -193,9 +196,10 @@ def _forecast(results: Results) -> list[str]:
     if table.empty:
         return []
     scenarios = [str(name) for name in table["scenario"].unique()]
-    coverage = 100 * results.run["settings"]["coverage"]
+    chosen = ", which had the best backtest," * (len(facts.scored(results)) > 1)
     return [
-        f"Forecasts to {table['time'].max()}, with {coverage:g}% intervals, came from "
-        f"{listed(list(table['model'].unique()))}, refitted on all the observed periods, under "
-        f"{counted(len(scenarios), 'scenarios')} ({', '.join(scenarios)})."
+        f"Forecasts to {table['time'].max()} came from {table['model'].iloc[0]}{chosen} refitted "
+        f"on all the training periods, under {counted(len(scenarios), 'scenarios')} "
+        f"({', '.join(scenarios)}). Each {interval_name(results)} was derived from the backtest's "
+        "errors and the series' recent volatility."
     ]

@@ -37,7 +37,7 @@ _BACKTEST: Outline = [
     ("Checks", [], ["grey_checks", "pairwise"]),
 ]
 _OUTLINES: dict[str, Outline] = {
-    "forecast": [("Forecast", [forecast.fans], ["rates", "elasticities", "forecast"]), *_BACKTEST],
+    "forecast": [("Forecast", [forecast.fans], ["forecast", "rates", "elasticities"]), *_BACKTEST],
     "audit": [("Audit", [studies.flattery], ["audit"]), *_BACKTEST],
     "suite": [
         ("Ranks", [studies.critical_difference], ["contests", "ranks"]),

@@ -12,7 +12,7 @@ from harness.outputs.report.grids import Grid, grids
 from harness.outputs.report.outline import Section
 from harness.results import Results
 
-NOTEBOOK_ROWS, NOTEBOOK_FIGURES = 15, 4
+NOTEBOOK_ROWS, NOTEBOOK_FIGURES = 20, 4
 
 
 def _grids(section: Section, results: Results) -> list[Grid]:
@@ -85,8 +85,8 @@ def report(results: Results, sections: list[Section], methods: str) -> str:
 
 
 def summary(results: Results) -> str:
-    name = {"forecast": "forecast", "audit": "audit", "suite": "ranks"}.get(results.command)
-    table = tables.display(results, name or "leaderboard")
+    main = results.command if results.command in ("forecast", "audit") else "leaderboard"
+    table = tables.display(results, main)
     return (
         _templates()
         .get_template("summary.html")

@@ -1,11 +1,13 @@
 """A figure is panels and a legend: they reflow in the page, and form a fixed grid in a file."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from harness.outputs.report.drawing.canvas import (
     FULL,
     HALF,
+    INK,
     MUTED,
     RED,
     THIRD,
@@ -51,6 +53,14 @@ def _flow(canvases: Sequence[Canvas], gap: int) -> Canvas:
     return whole
 
 
+def _paragraph(text: str, width: int, colour: str, **style: object) -> Canvas:
+    lines = textwrap.wrap(text, int(0.95 * width * len(text) / text_width(text))) if text else []
+    canvas = Canvas(width, 16 * len(lines))
+    for index, line in enumerate(lines):
+        canvas.text(0, 8 + 16 * index, line, "start", colour, None, **style)
+    return canvas
+
+
 @dataclass
 class Figure:
     name: str  # the file's, without its suffix
@@ -64,13 +74,16 @@ class Figure:
         return len(self.panels) > 1 or self.panels[0].span == "full"
 
     def file(self, warning: str = "") -> str:
-        """A standalone SVG file, which carries the warning wherever it is pasted."""
-        blocks = [_flow(self.legend, 12), _flow(self.panels, GAP)]
-        if warning:
-            blocks.insert(0, Canvas(text_width(warning, 13), 18))
-            blocks[0].text(0, 8, warning, fill=RED, font_weight=600)
-        width = max(block.width for block in blocks) + GAP
-        sheet = Canvas(width, sum(block.height + 6 for block in blocks) + GAP)
+        """A standalone SVG file, which carries its caption and warning wherever it is pasted."""
+        drawings = [_flow(self.legend, 12), _flow(self.panels, GAP)]
+        width = max(HALF, *(drawing.width for drawing in drawings))
+        blocks = [
+            _paragraph(self.title, width, INK, font_weight=600),
+            _paragraph(warning, width, RED, font_weight=600),
+            *drawings,
+            _paragraph(self.caption, width, MUTED),
+        ]
+        sheet = Canvas(width + GAP, sum(block.height + 6 for block in blocks) + GAP)
         sheet.box(0, 0, (sheet.width, sheet.height), "#fff")
         y = GAP // 2
         for block in blocks:

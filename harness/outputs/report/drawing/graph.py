@@ -7,15 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-from harness.outputs.report.drawing.canvas import (
-    FULL,
-    HALF,
-    INK,
-    MUTED,
-    Canvas,
-    text_width,
-    tint,
-)
+from harness.outputs.report.drawing.canvas import FULL, HALF, INK, MUTED, Canvas, text_width, tint
 from harness.outputs.report.drawing.plot import heading
 
 Arc = tuple[str, str]

@@ -6,14 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from harness.outputs.report.drawing.axes import Axis
-from harness.outputs.report.drawing.canvas import (
-    GREY,
-    GRID,
-    HALF,
-    MUTED,
-    Canvas,
-    text_width,
-)
+from harness.outputs.report.drawing.canvas import GREY, GRID, HALF, MUTED, Canvas, text_width
 
 DASH = "5 4"
 MARKED_POINTS = 30  # a line through no more points than this shows each of them

@@ -8,17 +8,18 @@ import pandas as pd
 
 from harness.outputs.report import facts
 from harness.outputs.report.drawing.axes import linear, positions, timeline
-from harness.outputs.report.drawing.canvas import BLUE, FULL, INK, PALETTE
+from harness.outputs.report.drawing.canvas import BLUE, FULL, HALF, INK, PALETTE
 from harness.outputs.report.drawing.figure import Figure, key, panel_width
 from harness.outputs.report.drawing.plot import Plot
 from harness.results import Results
 
 GROUPS, PERIODS = 6, 120  # the most groups, and past periods, that are drawn
+_VALUES = ["forecast", "lower", "upper"]
 
 NOT_INTERVALS = (
     "Scenarios are not intervals. A scenario is an assumption about the drivers and has no "
-    "probability; the gap between two scenarios does not measure uncertainty. The band around "
-    "each forecast does."
+    "probability; the gap between two scenarios does not measure uncertainty. Each band shows "
+    "the uncertainty within its scenario."
 )
 
 
@@ -29,70 +30,75 @@ def _with_group(table: pd.DataFrame) -> pd.DataFrame:
 
 
 class _Series:
-    """One group's history and forecasts, on axes that all its scenarios share."""
+    """One group's history and forecasts. All its fans share their axes."""
 
     def __init__(
         self, results: Results, group: str, past: pd.DataFrame, future: pd.DataFrame
     ) -> None:
         past = past.dropna(subset="actual").tail(PERIODS)
-        self.future = dict(iter(future.groupby(["scenario", "model"])))
-        self.lead = results.forecast["model"].iloc[0]
-        self.title, unit = facts.series_titles(results, group)
-        bands = future.loc[future["model"] == self.lead, ["lower", "upper"]]
-        self.x = timeline(pd.concat([past["time"], future["time"]]), count=5)
-        self.y = linear(past["actual"], future["forecast"], bands, title=unit)
+        self.future = future
         self.places, self.actual = positions(past["time"]), past["actual"].to_numpy(float)
+        self.title, self.unit = facts.series_titles(results, group)
+        self.x = timeline(pd.concat([past["time"], future["time"]]), count=5)
 
-    def _path(self, scenario: str, model: str) -> np.ndarray:
-        """Rows of place, forecast, lower and upper, from the last value before the forecast."""
-        rows = self.future.get((scenario, model))
-        if rows is None:
-            return np.empty((0, 4))
-        path = np.c_[positions(rows["time"]), rows[["forecast", "lower", "upper"]].to_numpy(float)]
+    def _path(self, scenario: str) -> np.ndarray:
+        """The places, forecasts, lower and upper ends, from the last value before the forecast."""
+        rows = self.future[self.future["scenario"] == scenario]
+        path = np.c_[positions(rows["time"]), rows[_VALUES].to_numpy(float)]
         known = np.c_[self.places, self.actual, self.actual, self.actual]
-        return np.r_[known[self.places < path[0, 0]][-1:], path]
+        return np.r_[known[self.places < path[:, 0].min(initial=np.inf)][-1:], path].T
 
-    def draw(self, lines: dict[tuple[str, str], str], width: int, banded: bool) -> Plot:
-        """`lines` gives each scenario and model's colour; only the leading model has a band."""
-        plot = Plot(self.x, self.y, self.title, width)
-        for (scenario, model), colour in lines.items():
-            places, middle, lower, upper = self._path(scenario, model).T
-            if banded and model == self.lead:
-                plot.band(places, lower, upper, colour)
-            plot.series(places, middle, colour, marked=False)
+    def _plot(self, columns: list[str], width: int) -> Plot:
+        y = linear(self.actual, self.future[columns], title=self.unit)
+        plot = Plot(self.x, y, self.title, width, height=280 if width >= HALF else 220)
         plot.series(self.places, self.actual, INK)
         return plot
+
+    def fan(self, scenario: str, width: int) -> Plot:
+        plot = self._plot(_VALUES, width)
+        places, middle, lower, upper = self._path(scenario)
+        plot.band(places, lower, upper, BLUE)
+        plot.series(places, middle, BLUE, marked=False)
+        return plot
+
+    def together(self, colours: dict[str, str], width: int) -> Plot:
+        plot = self._plot(["forecast"], width)
+        for scenario, colour in colours.items():
+            places, middle, *_ = self._path(scenario)
+            plot.series(places, middle, colour, marked=False)
+        return plot
+
+
+def interval_name(results: Results) -> str:
+    return f"{100 * results.run['settings']['coverage']:g}% interval"
 
 
 def fans(results: Results) -> list[Figure]:
     if results.forecast.empty:
         return []
-    scenarios, models = (list(results.forecast[name].unique()) for name in ("scenario", "model"))
-    shown, lead = models[: len(PALETTE)], models[0]
+    scenarios, model = (
+        list(results.forecast["scenario"].unique()),
+        results.forecast["model"].iloc[0],
+    )
     past, future = _with_group(results.table("history")), _with_group(results.forecast)
-    future = future[future["model"].isin(shown)]
     series = [
         _Series(results, group, past[past["group"] == group], future[future["group"] == group])
         for group in facts.largest_groups(future, "forecast", GROUPS)
     ]
     width = FULL if len(series) == len(scenarios) == 1 else panel_width(len(series))
     omitted = facts.portion(len(series), future["group"].nunique(), "largest", "groups")
-    band = f"{100 * results.run['settings']['coverage']:g}% interval"
-    caption = f"The band is the {band} of {lead}.{omitted}"
-    caption += facts.portion(len(shown), len(models), "first", "models")
-    legend = [key("actual", INK), *map(key, shown, PALETTE), key(band, BLUE, "band")]
+    caption = f"The history, then the forecast of {model}.{omitted}"
+    legend = [key("actual", INK), key("forecast", BLUE), key(interval_name(results), BLUE, "band")]
     figures = []
     for place, scenario in enumerate(scenarios, 1):
-        lines = {(scenario, model): hue for model, hue in zip(shown, PALETTE, strict=False)}
-        panels = [each.draw(lines, width, banded=True) for each in series]
-        name = "-".join(["forecast", str(place), *re.findall(r"\w+", str(scenario)[:30])])
+        panels = [each.fan(scenario, width) for each in series]
+        name = "-".join(["forecast", str(place), *re.findall(r"\w+", scenario[:30])])
         figures.append(Figure(name, f"Scenario: {scenario}", caption, panels, legend))
     if len(scenarios) > 1:
-        lines = {
-            (scenario, lead): hue for scenario, hue in zip(scenarios, cycle(PALETTE), strict=False)
-        }
-        panels = [each.draw(lines, width, banded=False) for each in series]
-        legend = [key("actual", INK), *(key(str(name), hue) for (name, _), hue in lines.items())]
-        caption = f"The forecasts of {lead}. Their spread is not an interval.{omitted}"
+        colours = dict(zip(scenarios, cycle(PALETTE), strict=False))
+        width = FULL if len(series) == 1 and len(scenarios) % 2 == 0 else width  # fill the row
+        panels = [each.together(colours, width) for each in series]
+        legend = [key("actual", INK), *map(key, colours, colours.values())]
+        caption = f"The forecasts of {model}. Their spread is not an interval.{omitted}"
         figures.append(Figure("scenarios", "All scenarios", caption, panels, legend))
     return figures

@@ -42,15 +42,16 @@ def against_actual(results: Results) -> list[Figure]:
 
 
 def _over_time(results: Results, rows: dict[str, pd.DataFrame], seeds: str) -> Figure:
-    caption = "The leading models, each fitted without the rows that it predicts."
+    caption = "The leading models, on held-out rows."
+    points = len(next(iter(rows.values())))  # with few, this shares a row with the scatter plot
     if results.run["protocol"]["horizon"] > 1:
         rows = {model: own[own["step"] == own["step"].min()] for model, own in rows.items()}
-        caption += " Only the nearest step ahead is shown."
+        caption += " Only the first step is shown."
     best = next(iter(rows.values()))
     count, periods = best["group"].nunique(), best["time"].drop_duplicates().sort_values()
     groups = facts.largest_groups(best, "actual", GROUPS) if count else [""]
     latest = periods.iloc[-PERIODS:]
-    width = FULL if len(groups) == 1 and len(latest) > FEW_POINTS else panel_width(len(groups))
+    width = FULL if len(groups) == 1 and points > FEW_POINTS else panel_width(len(groups))
     panels: list[Canvas] = []
     for group in groups:
         lines = [_by_period(own, group, latest) for own in rows.values()]

@@ -6,16 +6,7 @@ import numpy as np
 
 from harness.outputs.report import facts
 from harness.outputs.report.drawing.axes import linear
-from harness.outputs.report.drawing.canvas import (
-    BLUE,
-    FULL,
-    GREY,
-    INK,
-    MUTED,
-    ORANGE,
-    RED,
-    Canvas,
-)
+from harness.outputs.report.drawing.canvas import BLUE, FULL, GREY, INK, MUTED, ORANGE, RED, Canvas
 from harness.outputs.report.drawing.figure import Figure, key
 from harness.outputs.report.drawing.rows import ROW, Rows, heat_map
 from harness.outputs.report.figures.leaderboard import error_axis
@@ -28,9 +19,10 @@ _LEAK_COLOURS = (RED, "#e6a419", "#9254b8", ORANGE)
 
 def flattery(results: Results) -> list[Figure]:
     table = results.table("audit")
-    if table.empty:
+    if table.empty or facts.scored(results).empty:
         return []
     metric = results.metric
+    table = table.dropna(subset=metric)
     leaks = dict(zip(table["evaluation"], table["leaking"], strict=True))
     evaluations = sorted(leaks, key=lambda name: not leaks[name])  # the honest one is drawn on top
     warm = cycle(_LEAK_COLOURS)
