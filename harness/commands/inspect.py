@@ -106,7 +106,7 @@ def _values(column: pd.Series, ordered: bool) -> str:
         return ""
     if ordered:
         ends = (column.min(), column.max())
-        return " to ".join(f"{end:.7g}" if isinstance(end, float) else str(end) for end in ends)
+        return " to ".join(f"{end:.9g}" if isinstance(end, float) else str(end) for end in ends)
     labels = column.dropna().unique()
     return f"{len(labels)}: {', '.join(label[:16] for label in labels[:2])}" + ", …" * (
         len(labels) > 2
@@ -152,8 +152,8 @@ def _folds(dataset: Dataset, settings: Settings) -> list[str]:
         elif study.recipe.cv == "group":
             held_out = np.unique(study.table.group[fold.test])
             row["scores"] = columns.listed((study.table.groups[at] for at in held_out), 2)
-        counts = {"training rows": fold.train, "test rows": fold.test, "inner folds": fold.inner}
-        rows.append(row | {name: len(items) for name, items in counts.items()})
+        row |= {"training rows": len(fold.train), "test rows": len(fold.test)}
+        rows.append(row | {"inner folds": len(fold.inner)})
     kind = {"rolling": "rolling origins", "group": "folds of whole groups"}
     summary = f"{len(plan.folds)} {kind.get(study.recipe.cv, 'shuffled folds')}"
     summary += f", in {plan.repeats} repeats" * (plan.repeats > 1)

@@ -33,12 +33,18 @@ class Card:
         return _shipped("datasets") / self.name / "table.csv"
 
 
+def names() -> list[str]:
+    return sorted(path.parent.name for path in _shipped("datasets").glob("*/card.toml"))
+
+
+def card(name: str) -> Card:
+    text = (_shipped("datasets") / name / "card.toml").read_text(encoding="utf-8")
+    return Card(name=name, **tomllib.loads(text))
+
+
 def cards() -> list[Card]:
     """Every built-in data set, by name."""
-    return [
-        Card(name=path.parent.name, **tomllib.loads(path.read_text(encoding="utf-8")))
-        for path in sorted(_shipped("datasets").glob("*/card.toml"))
-    ]
+    return [card(name) for name in names()]
 
 
 def experiments() -> dict[str, Path]:

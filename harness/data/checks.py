@@ -1,5 +1,6 @@
 """Doubts about a table that would make good scores mean little. They warn and decide nothing."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -37,12 +38,12 @@ def restatements(
 
 
 def aggregates(frame: pd.DataFrame, group: str | None) -> list[str]:
-    groups = frame[group].unique() if group else ()
+    """Groups such as 全国 or Total, which exports list among the regions."""
+    groups = frame[group].unique().tolist() if group else []
     return [
         f"The group {name!r} looks like a sum of the others, and its errors would outweigh theirs. "
         "Delete its rows, or score one group with --focus."
-        for name in groups
-        if vocabulary.is_called(name, vocabulary.AGGREGATE)
+        for name in filter(re.compile(vocabulary.AGGREGATE, re.IGNORECASE).fullmatch, groups)
     ]
 
 

@@ -16,7 +16,7 @@ def key(name: object) -> str:
     >>> key(" GDP （亿元）") == key("gdp(亿元)")
     True
     """
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
+    return "".join(unicodedata.normalize("NFKC", str(name)).replace("_", "").split()).casefold()
 
 
 def split_unit(name: str) -> tuple[str, str]:

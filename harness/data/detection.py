@@ -21,7 +21,7 @@ class Search:
 
     def obvious_time(self) -> str | None:
         """A column that is both named and filled like calendar periods; the finest, of several."""
-        found = [name for name in self._named_periods() if self._is_dated(name)]
+        found = [x for x in self._named_periods() if self._is_dated(x) or self._is_yearly(x)]
         if len(found) > 1:
             return max(found, key=lambda name: self.frame[name].nunique())
         return found[0] if found else None
@@ -66,7 +66,7 @@ class Search:
             )
             if 1 < len(groups) <= largest:
                 clashes = rows - len(pd.unique(period * (len(groups) + 1) + codes))
-                if clashes <= (rows / 10 if labels else 0):
+                if clashes <= (max(named, rows / 10) if labels else 0):
                     ranked.append(
                         (clashes, not named, column.dtype == float, len(groups), at, name)
                     )
@@ -79,7 +79,14 @@ class Search:
         return [name for name in self._free() if is_called(name, vocabulary.PERIOD)]
 
     def _suggests_time(self, name: str) -> bool:
-        return self.frame[name].dtype != float or is_called(name, vocabulary.YEAR)
+        is_dated = self.frame[name].dtype != float and self._is_dated(name)
+        return is_dated or is_called(name, f"{vocabulary.YEAR}|{vocabulary.DATE}")
+
+    def _is_yearly(self, name: str) -> bool:
+        """A year or a date for each row is a time series, even if its spelling is unknown."""
+        if not is_called(name, f"{vocabulary.YEAR}|{vocabulary.DATE}"):
+            return False
+        return self.frame[name].nunique() > max(1, 0.9 * len(self.frame))
 
     def _is_dated(self, name: str) -> bool:
         """Whether most cells are calendar periods, and not all the same one."""

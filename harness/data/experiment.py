@@ -56,7 +56,7 @@ def _experiment(content: dict[str, Any], folder: Path) -> Experiment:
 
 
 def _source(entry: object) -> dict[str, str]:
-    part = entry if isinstance(entry, dict) else {"file": entry}
+    part: dict[str, Any] = entry if isinstance(entry, dict) else {"file": entry}
     for key in part:
         if key not in _PART_KEYS:
             raise unknown("key of a source", key, _PART_KEYS)

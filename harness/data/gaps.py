@@ -7,6 +7,7 @@ from harness.data.calendar import Calendar
 from harness.data.dataset import Dataset
 from harness.data.timeline import Timeline
 
+_NOTICEABLE = 0.05  # in a smooth series even a small change is unusual
 _UNUSUAL = 4  # robust standard deviations from the group's usual change
 
 
@@ -47,6 +48,8 @@ def jumps(dataset: Dataset) -> list[str]:
     distance = (change - usual).abs()
     score = distance / (1.4826 * distance.groupby(group).transform("median"))
     enough = change.groupby(group).transform("count") >= 6 * dataset.calendar.season
-    unusual = score[enough & (score > _UNUSUAL) & (distance > 1e-6)].sort_values(ascending=False)
+    unusual = score[
+        enough & (score > _UNUSUAL) & (distance > (_NOTICEABLE if relative else 1e-9))
+    ].sort_values(ascending=False)
     sizes = np.expm1(change).map("{:+.0%}".format) if relative else change.map("{:+g}".format)
     return [f"{group[at]} {frame[dataset.time][at]} ({sizes[at]})".strip() for at in unusual.index]

@@ -87,7 +87,7 @@ def _read(part: Part, settings: Settings) -> Table:
         encoding=own.encoding or settings.encoding,
         decimal=own.decimal or settings.decimal,
         target=settings.target,
-        time=settings.time and settings.time.replace("None", "none"),
+        time="none" if settings.time and is_none(settings.time) else settings.time,
         group=settings.group,
         name=part.options.get("name"),
         text=[] if is_none(settings.group) else [str(settings.group)],

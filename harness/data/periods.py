@@ -43,6 +43,7 @@ _SPELLINGS = [
         rf"(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.]{_SHORT_YEAR}{_CLOCK}",
     )
 ]
+_DECIMAL = re.compile(r"-?(\d{1,3}|\d{5})([.,]\d{1,3})?|\D*")
 _SPLIT_YEAR = re.compile(r"(?:FY ?)?([12]\d{3})[-/–](\d\d|\d{4})")
 
 Period = tuple[str, int]
@@ -91,6 +92,8 @@ def _period(parts: dict[str, int], day_first: bool) -> Period:
 
 
 def is_period(text: str) -> bool:
+    if _DECIMAL.fullmatch(text):  # most cells that are asked about, and no period
+        return False
     return bool(parse(text) or parse(text, day_first=False) or _split_year(text))
 
 

@@ -65,7 +65,7 @@ def _experiment_path(source: str | Path) -> Path | None:
     is_toml = path.suffix.lower() == ".toml"
     if path.is_file():
         return path if is_toml else None
-    if any(card.name == str(source) for card in catalogue.cards()):
+    if str(source) in catalogue.names():
         return None
     if path.parent in (Path(), Path("experiments")) and (is_toml or not path.suffix):
         return catalogue.experiments().get(path.stem)
@@ -73,8 +73,8 @@ def _experiment_path(source: str | Path) -> Path | None:
 
 
 def _named(name: str, folder: Path, entry: Mapping[str, str]) -> Source:
-    cards = {card.name: card for card in catalogue.cards()}
-    if card := cards.get(name):
+    if name in catalogue.names():
+        card = catalogue.card(name)
         return Source(name, (Part(card),), card, card.title)
     path = folder / Path(name).expanduser()
     if path.is_dir():
@@ -86,7 +86,7 @@ def _named(name: str, folder: Path, entry: Mapping[str, str]) -> Source:
         raise unknown("experiment", path.stem, catalogue.experiments())
     if path.suffix or len(Path(name).parts) > 1:
         raise InputError(f"There is no file {str(path)!r}. Check its name and folder.")
-    raise unknown("data set", name, [*cards, *catalogue.experiments()])
+    raise unknown("data set", name, [*catalogue.names(), *catalogue.experiments()])
 
 
 def load(source: Source, settings: Settings) -> "Dataset":

@@ -28,7 +28,8 @@ def arrange(
     """Find the time and the group (None: look for one; 'none': there is none), and put the table
     in their order, with periods as calendar labels and groups as text."""
     frame = table.frame
-    line = Timeline(*(None if is_none(x) else columns.find(str(x), frame) for x in (time, group)))
+    named = [None if is_none(name) else columns.find(str(name), frame) for name in (time, group)]
+    line = Timeline(time=named[0], group=named[1])
     given = [name for name in (target, line.time, line.group) if name]
     if len(set(given)) < len(given):
         twice = max(given, key=given.count)
@@ -44,6 +45,7 @@ def arrange(
         )
     if line.time:
         numbers = _place(table, line, dates)
+        _check_spread(line, numbers, asked=time is not None)
         if group is None and (found := search.group(line.time, numbers)):
             line.group = found
             table.notes.append(f"Took {found!r} as the group column; --group says otherwise.")
@@ -76,6 +78,25 @@ def _place(table: Table, line: Timeline, dates: str | None) -> np.ndarray:
     line.calendar, numbers = timing.on_calendar(filled(column, "period", table), dates)
     table.units.pop(line.time, None)
     return numbers
+
+
+def _check_spread(line: Timeline, numbers: np.ndarray, asked: bool) -> None:
+    """Scattered dates may be no series at all, and a lone far period is usually a slip."""
+    assert line.calendar
+    distinct = np.sort(pd.unique(numbers))
+    if line.calendar.unit in ("day", "weekday") and len(distinct) < distinct[-1] / 4 and not asked:
+        raise InputError(
+            f"The dates in {line.time!r} are not evenly spaced: {len(distinct)} dates over "
+            f"{distinct[-1] + 1:,} days. Add --time none if the rows are unordered samples, or "
+            f"--time {line.time} to keep their order, with the days between as gaps."
+        )
+    if len(distinct) > 4:
+        for end, gap in ((0, distinct[1]), (distinct[-1], distinct[-1] - distinct[-2])):
+            if gap > max(40, distinct[-1] / 2):
+                line.cautions.append(
+                    f"{line.calendar.label(end)} in {line.time!r} is {gap} periods from the "
+                    "nearest other. Is it mistyped?"
+                )
 
 
 def filled(column: pd.Series, kind: str, table: Table) -> pd.Series:

@@ -72,18 +72,22 @@ def _ordinals(column: pd.Series, distinct: pd.Index, dates: str | None) -> tuple
     whole = distinct.dtype == float and ((distinct % 1 == 0) & (abs(distinct) < 1e15)).all()
     if whole and 1500 <= distinct.min() <= distinct.max() <= 2300:
         return "year", distinct.to_numpy(int)
-    if whole and not 190_001 <= distinct.min() <= distinct.max() <= 20_991_231:
+    # Whole numbers count steps, unless they are like 202107, or years with a slip among them.
+    years = whole and vocabulary.is_called(str(column.name), vocabulary.YEAR)
+    slipped = years and 1900 <= np.median(distinct) <= 2100
+    if whole and not slipped and not 190_001 <= distinct.min() <= distinct.max() <= 20_991_231:
         return "step", distinct.to_numpy(int)
     texts = [periods.spelt(value) for value in distinct]
     parsed = periods.parse_all(texts, dates)
-    if whole and None in parsed:
+    if whole and not slipped and None in parsed:
         return "step", distinct.to_numpy(int)
     units = [period[0] if period else "" for period in parsed]
     usual = max(filter(None, dict.fromkeys(units)), key=units.count, default=None)
     for value, text, unit in zip(distinct, texts, units, strict=True):
         if unit != usual:
+            row = place((column == value).idxmax())
             raise InputError(
-                f"Column {column.name!r}, {place((column == value).idxmax())}, holds {text[:60]!r}, "
+                f"Column {column.name!r}, {row}, holds {text[:60]!r}, "
                 f"which is not a {usual or 'period'}. Write periods all in one way (2021, 2021Q3, "
                 "2021-07, 2021-07-15 or 1, 2, 3), or add --time none."
             )

@@ -4,7 +4,7 @@ import re
 
 from harness.data.columns import key, split_unit
 
-YEAR = "year|years|yr|fiscalyear|calendaryear|年|年份|年度|jahr|année|annee|año|ano"
+YEAR = "year|yr|fiscalyear|calendaryear|年|年份|年度|jahr|année|annee|año|ano"
 QUARTER = "quarter|qtr|季度|季"
 MONTH = "month|月|月份"
 DATE = "date|datetime|timestamp|ds|日期|datum|fecha"

@@ -37,20 +37,14 @@ def typed(
         if values[name] is None and (name in known_numbers or _mostly_figures(column))
     }
     marks = {name: hints.decimal or found.mark() for name, found in figures.items()}
-    if separator == ";" or "," in (hints.decimal, *marks.values()):
-        for name in [name for name in filled if values[name] is not None]:
-            found = Figures(filled[name])
-            marks[name] = hints.decimal or found.mark()
-            if (hints.decimal == "," or not marks[name]) and found.ambiguous() >= 0:
-                figures[name] = Figures.of(filled[name])
-    elif None in marks.values():
-        marks |= {
-            name: Figures(filled[name]).mark()
-            for name in filled
-            if name not in figures and values[name] is not None
-        }
+    if separator == ";" or hints.decimal == "," or set(marks.values()) - {"."}:
+        # Points may set off thousands here, so even plain numbers need a second look.
+        for name, column in filled.items():
+            if values[name] is not None and b"." in numbers.characters(column):
+                figures[name] = Figures.of(column)
+                marks[name] = hints.decimal or figures[name].mark()
     shown = set(marks.values()) - {None}
-    usual = next(iter(shown)) if len(shown) == 1 else "." if separator == "," else None
+    usual = shown.pop() if len(shown) == 1 else "." if separator == "," else None
 
     for name, found in figures.items():
         column = _Column(name, filled[name], found, rows)
@@ -76,8 +70,10 @@ def _holds_periods(name: str, cells: pa.Array) -> bool:
 
 
 def _mostly_figures(cells: pa.Array) -> bool:
-    filled = cells.drop_null()
-    sample = filled.take(np.arange(0, len(filled), 1 + len(filled) // 500))
+    given = np.flatnonzero(cells.is_valid())
+    sample = cells.take(given[:: 1 + len(given) // 100])
+    if not re.search(rb"[0-9\xef]", numbers.characters(sample)):  # \xef begins a full-width digit
+        return False
     digits = Figures.of(sample).digits
     return 2 * digits.null_count <= len(digits)
 

@@ -37,7 +37,7 @@ def read_delimited(data: bytes, hints: Hints) -> Grid:
 
 
 def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
-    encoding = encoding or chardet.detect(data)["encoding"] or "utf-8"
+    encoding = encoding or chardet.detect(data, max_bytes=len(data) + 1)["encoding"] or "utf-8"
     try:
         return data.decode(encoding).removeprefix("\ufeff"), encoding
     except LookupError:
@@ -57,23 +57,29 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _dialect(sample: list[str]) -> tuple[str, int]:
-    """The separator that gives the most even rows and the most numbers, and the rows' width."""
-    best, choice = 0.0, (",", 1)
+    """The separator, and the usual number of cells in a row.
+
+    Of the separators that split most lines evenly, it is the one that sets most numbers free.
+    Commas lose ties, since they also stand in numbers and in titles.
+    """
     lines = [line for line in sample if line.strip()]
+    splits: dict[str, list[list[str]]] = {}
     for separator in _SEPARATORS:
         rows = [_split(line, separator) for line in lines if separator in line]
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        if not widths:
-            continue
-        width = max(widths, key=lambda cells: (widths[cells], cells))
-        if widths[width] < min(2, len(lines)):
-            width = max(widths)
-        last = [row for row in rows if len(row) == width][-5:]
-        numeric = np.mean([looks_numeric(cell.strip()) for row in last for cell in row[:50]])
-        evenness = widths[width] / len(lines)
-        if (score := evenness * (1 + float(numeric))) > best:
-            best, choice = score, (separator, width)
-    return choice
+        if widths := Counter(len(row) for row in rows if len(row) > 1):
+            width = max(widths, key=lambda cells: (widths[cells], cells))
+            splits[separator] = [row for row in rows if len(row) == width]
+    if not splits:
+        return ",", 1
+    most = max(map(len, splits.values()))
+
+    def merit(separator: str) -> tuple[bool, int, int]:
+        rows = splits[separator]
+        numbers = max(sum(looks_numeric(x.strip()) for x in row[:50]) for row in rows[-5:])
+        return 2 * len(rows) > most, numbers, 0 if numbers else len(rows)
+
+    best = max(splits, key=merit)
+    return best, len(splits[best][0])
 
 
 def _aligned_width(sample: list[str]) -> int:
@@ -85,7 +91,7 @@ def _aligned_width(sample: list[str]) -> int:
 
 def _parse(text: str, separator: str, width: int) -> Grid:
     """Arrow reads the rows of the usual width; the others are split here and put back."""
-    data = text.encode(errors="replace") + b"\n"
+    data = (text if text.endswith(("\n", "\r")) else text + "\n").encode(errors="replace")
     lines = max(data.count(b"\n"), data.count(b"\r") if b"\r" in data else 0)
     check_size(lines, width)
     ragged: dict[int, str] = {}
@@ -110,7 +116,7 @@ def _parse(text: str, separator: str, width: int) -> Grid:
     grid = Grid([column.combine_chunks() for column in table.columns], rows, separator)
     if ragged:
         _put_back(grid, {row: _split(line, separator) for row, line in ragged.items()})
-    if len(rows) < lines - 1:
+    if len(rows) < lines:
         _refuse_open_quotes(grid, separator, width)
     return grid
 

@@ -29,7 +29,9 @@ def read_parquet(data: bytes, hints: Hints) -> Table:
             raise InputError(
                 f"It unpacks to {size:,} bytes; the limit is {limits.UNPACKED_BYTES:,}."
             )
-        frame = file.read().to_pandas()
+        content = file.read()
+        content.validate(full=True)
+        frame = content.to_pandas()
     except InputError:
         raise
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from harness.data import columns, periods
+from harness.data import columns, periods, vocabulary
 from harness.data.reading.labels import tidy
 from harness.data.reading.numbers import NO_FIGURE, looks_numeric
 from harness.data.reading.table import Hints
@@ -33,8 +33,6 @@ class Header:
 
 def is_figure(cell: str) -> bool:
     """A number or a period, as opposed to a word."""
-    if not any(map(str.isdigit, cell)):
-        return False
     return looks_numeric(cell) or periods.is_period(cell) or bool(_WITH_UNIT.fullmatch(cell))
 
 
@@ -44,9 +42,7 @@ def is_word(cell: str) -> bool:
 
 def find_header(rows: list[Row], numbers: list[int], hints: Hints) -> Header:
     """`rows` are the first that are not empty, and `numbers` their places in the file."""
-    lower = [row for row in rows[1:] if not is_remark(row)]
-    lower = lower[-12:][len(lower) > 2 :]
-    numeric = [at for at in range(len(rows[0])) if _is_numeric([row[at] for row in lower])]
+    numeric = _numeric_columns(rows)
     width = max(_filled(row) for row in rows)
     full = [at for at, row in enumerate(rows) if _is_full(row, width) and not is_remark(row)]
     if not full:
@@ -57,7 +53,9 @@ def find_header(rows: list[Row], numbers: list[int], hints: Hints) -> Header:
         across = periods_across(rows[at], hints)
         if across and (at == first or len({rows[first][x] for x in across}) < len(across)):
             names = [tidy(own or above) for own, above in zip(rows[at], rows[first], strict=True)]
-            return Header(first, at + 1, names, numeric, across=across)
+            below = rows[at + 1 : at + 2]
+            units = bool(below) and not below[0][0] and all(is_word(below[0][x]) for x in across)
+            return Header(first, at + 1 + units, names, numeric, across=across)
 
     names = rows[first]
     if numeric and all(looks_numeric(names[at]) for at in numeric) and hints.time != "none":
@@ -69,23 +67,22 @@ def find_header(rows: list[Row], numbers: list[int], hints: Hints) -> Header:
             )
     if first + 2 < len(rows) and _continues_header(rows[first + 1], numeric):
         return _two_rows(first, names, rows[first + 1], numeric)
-    if first and not _names_all(names) and not is_remark(rows[first - 1]):
+    if first and numbers[first - 1] + 1 == numbers[first] and not is_remark(rows[first - 1]):
         above = rows[first - 1]
-        if any(above[1:]) and numbers[first - 1] + 1 == numbers[first]:
+        if any(above[1:]) and (not _names_all(names) or (_names_key(above) and not names[0])):
             return _two_rows(first - 1, above, names, numeric)
     return Header(first, first + 1, [tidy(name) for name in names], numeric)
 
 
 def periods_across(row: Row, hints: Hints) -> list[int]:
     """The columns of a header that are periods, if the table is laid out that way."""
+    numbers = [cell for cell in row if looks_numeric(cell)]
+    if hints.time == "none" or not all(map(periods.is_period, numbers)):
+        return []
     across = [at for at, cell in enumerate(row) if periods.is_period(cell)]
-    if hints.time == "none" or len(across) < 2 or len(across) < (_filled(row) - 4) / 2:
+    if len(across) < max(2, (_filled(row) - 4) / 2):
         return []
-    bare = [float(cell) for cell in row if re.fullmatch(r"\d+(\.\d+)?", cell)]
-    years = [value for value in bare if value < 10_000]
-    if any(looks_numeric(cell) for at, cell in enumerate(row) if at not in across):
-        return []
-    if not all(1800 <= year <= 2100 and year.is_integer() for year in years):
+    if periods.heading([row[at] for at in across]) is None:
         return []  # wavelengths, say
     beside = [cell for at, cell in enumerate(row) if at not in across]
     return [] if hints.target and columns.matches(hints.target, beside) else across
@@ -101,9 +98,15 @@ def _filled(row: Row) -> int:
     return len(row) - row.count("")
 
 
-def _is_numeric(cells: Row) -> bool:
-    given = [cell for cell in cells if cell.lower() not in NO_FIGURE]
-    return 2 * sum(map(is_figure, given)) > len(given)
+def _numeric_columns(rows: list[Row]) -> list[int]:
+    """The columns that mostly hold figures, judged by the lowest rows, which are surely data."""
+    lowest = [row for row in rows[1:][-10:] if not is_remark(row)]
+    with_figures = [row for row in lowest if any(map(is_figure, row))]
+    judged = with_figures if 3 * len(with_figures) >= len(lowest) else lowest
+    given = (
+        [x for x in cells if x.lower() not in NO_FIGURE] for cells in zip(*judged, strict=True)
+    )
+    return [at for at, cells in enumerate(given) if 2 * sum(map(is_figure, cells)) > len(cells)]
 
 
 def _is_full(row: Row, width: int) -> bool:
@@ -116,42 +119,46 @@ def _names_all(row: Row) -> bool:
     return all(row[1:]) and len(set(row)) == len(row)
 
 
+def _names_key(row: Row) -> bool:
+    """Whether the row begins as headers do: with the name of a period or a region."""
+    return vocabulary.is_called(row[0], f"{vocabulary.PERIOD}|{vocabulary.REGION}")
+
+
 def _past_details(rows: list[Row], numbers: list[int], full: list[int], numeric: list[int]) -> int:
-    """Skip titles and export details that are as wide as a narrow table."""
+    """Skip titles and export details that fill enough cells to pass for a header."""
     first = full[0]
-    for at in full[1:]:
-        if at > full[0] + 12 or at + 1 == len(rows):
+    for at in full[1:8]:
+        row, above = rows[at], [line for line in rows[first:at] if not is_remark(line)]
+        if any(is_figure(line[0]) for line in above) or at + 1 == len(rows):
             break
-        row = rows[at]
-        names = all(is_word(row[x]) for x in numeric if x) and not is_figure(row[0])
-        if not (numeric and names) and not (periods_across(row, Hints()) and is_word(row[0])):
+        names = numeric and all(is_word(row[x]) for x in numeric if x)
+        if is_figure(row[0]) or not (names or periods_across(row, Hints())):
             continue
-        above = rows[first:at]
-        after_gap = numbers[at] > numbers[at - 1] + 1 and row != rows[first] and len(above) < 8
-        narrower = all(_filled(line) < _filled(row) and line[0] and not line[-1] for line in above)
-        wordy_first = all(is_word(line[0]) for line in above)
-        if wordy_first and (
-            after_gap
-            or (narrower and row[0])
-            or (all(_DETAIL.match(line[0]) for line in above)
-            and _filled(above[0]) <= 2)
-        ):
+        after_gap = numbers[at] > numbers[at - 1] + 1 and row != rows[first]
+        narrower = row[0] and all(line[0] and not line[-1] for line in above) and all(row)
+        details = all(_DETAIL.match(line[0]) and _filled(line) <= 2 for line in above)
+        keyed = _names_key(row) and not any(map(_names_key, above))
+        if (after_gap or narrower or details or keyed) and (keyed or _names_all(row)):
             first = at
     return first
 
 
 def _continues_header(row: Row, numeric: list[int]) -> bool:
     """Whether the row below the names holds units or more names, and no figure."""
-    words = sum(is_word(row[at]) for at in numeric)
-    if not words or any(looks_numeric(cell) or periods.is_period(cell) for cell in row):
+    given = [row[at] for at in numeric if row[at].lower() not in NO_FIGURE]
+    if not given or any(looks_numeric(cell) or periods.is_period(cell) for cell in row):
         return False
-    return words > 1 or not row[0] or 0 in numeric or row[numeric[0]].startswith(("(", "（", "["))
+    if is_remark(row):
+        return False
+    if not row[0] or 0 in numeric or given[0].startswith(("(", "（", "[")):
+        return not row[0] or any(map(is_word, given))
+    return sum(map(is_word, given)) > 1
 
 
 def _two_rows(first: int, upper: Row, lower: Row, numeric: list[int]) -> Header:
     """Names above units, or the names of groups of columns above the columns' own."""
     if _names_all(upper):
-        units = [unit.strip("()（）[]") if is_word(unit) else "" for unit in lower]
+        units = ["" if unit.lower() in NO_FIGURE else unit.strip("()（）[]") for unit in lower]
         return Header(first, first + 2, [tidy(name) for name in upper], numeric, units)
     repeats, names, group = Counter(lower), [], ""
     for above, own in zip(upper, lower, strict=True):

@@ -2,18 +2,19 @@
 
 import re
 import unicodedata
-from collections import Counter
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harness.data.columns import key
 from harness.data.reading.numbers import NO_FIGURE
 
 _SPACES = " \t\r\n\v\f\u00a0\u2002\u2003\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 _MEANINGFUL = {"none", "nil", "missing", "无", "無", "缺"}  # as labels, these say something
 _CODES = {"na", "-", "/", "?", ".", ":"}  # and so do these, among other short codes
+_TRUTHS = {"true": "True", "false": "False"}  # spreadsheets save these in capitals
+_PADDING = re.compile(r"(?<=[一-鿿]) (?=[一-鿿])")
 _MOST_LABELS = 5_000  # past this a column holds names or remarks, whose spelling is left alone
 
 
@@ -28,7 +29,7 @@ def tidy(text: str) -> str:
     ('北京', 'Inner Mongolia')
     """
     text = " ".join(unicodedata.normalize("NFC", text).split())
-    return re.sub(r"(?<=[一-鿿]) (?=[一-鿿])", "", text)
+    return text if text.isascii() or " " not in text else _PADDING.sub("", text)
 
 
 def as_labels(cells: pa.Array) -> tuple[pd.api.extensions.ExtensionArray, list[tuple[str, str]]]:
@@ -37,27 +38,22 @@ def as_labels(cells: pa.Array) -> tuple[pd.api.extensions.ExtensionArray, list[t
     if len(coded.dictionary) > _MOST_LABELS:
         missing = pc.is_in(pc.utf8_lower(cells), pa.array(NO_FIGURE - _MEANINGFUL))
         return pd.array(pc.if_else(missing, None, cells), "str"), []
-    labels = [tidy(label) for label in coded.dictionary.to_pylist()]
-    others = [label for label in labels if label.lower() not in NO_FIGURE]
-    codes = all(len(label) <= 2 and label.isascii() and label.lower() != "no" for label in others)
+    labels = [_TRUTHS.get(x.lower()) or tidy(x) for x in coded.dictionary.to_pylist()]
+    others = {label for label in labels if label.lower() not in NO_FIGURE}
     absent = NO_FIGURE - _MEANINGFUL
-    if codes and others and (others == ["+"] or all(len(label) == 2 for label in others)):
+    if others == {"+"} or (others and all(re.fullmatch("[A-Z]{2}", x) for x in others)):
         absent -= _CODES
+    # Among short codes, letter case tells them apart: Aa is not aa.
+    codes = all(len(x) <= 2 and x.isascii() and x.lower() != "no" for x in others)
 
-    counts: Counter[str] = Counter()
-    for item in pc.value_counts(coded.indices.drop_null()).to_pylist():
-        counts[labels[item["values"]]] += item["counts"]
     commonest: dict[str, str] = {}
-    chosen = {  # among short codes, letter case tells them apart: Aa is not aa
-        label: commonest.setdefault(label if codes else _spelling(label), label)
-        for label, _ in counts.most_common()
-        if label.lower() not in absent
-    }
-    merged = [(label, usual) for label, usual in chosen.items() if label != usual]
-    names = pa.array([chosen.get(label) for label in labels], pa.large_string())
-    return pd.array(names.take(coded.indices), "str"), merged
+    chosen: list[str | None] = [None] * len(labels)
+    for at in np.argsort(-np.bincount(coded.indices), kind="stable").tolist():
+        if (label := labels[at]).lower() not in absent:
+            chosen[at] = commonest.setdefault(label if codes else _spelling(label), label)
+    merged = [(x, usual) for x, usual in zip(labels, chosen, strict=True) if usual and x != usual]
+    return pd.array(pa.array(chosen, pa.large_string()).take(coded.indices), "str"), merged
 
 
 def _spelling(label: str) -> str:
-    """Spaces between digits are kept, since '1 23' is not '12 3'."""
-    return key(re.sub(r"(?<=\d)[ _](?=\d)", "|", label))
+    return unicodedata.normalize("NFKC", label).casefold()

@@ -61,6 +61,8 @@ def _keep_body(grid: Grid, header: Header, last_header_row: Row) -> None:
         wanted[start + end :] = False
         lines = [" ".join(filter(None, row)) for row in bottom[end:]]
         grid.notes.append(f"Skipped below the table: {_quoted(lines)}.")
+    if header.body < count and not "".join(*grid.cells(header.body, header.body + 1)).strip("-—–"):
+        wanted[header.body] = False  # a rule below the names, or units that are all "-"
     if not header.across:
         for at in {header.body, *range(max(header.body, start + end - 3), start + end)}:
             if at < start + end and (word := _summary(grid, at, header)):
@@ -88,7 +90,7 @@ def _first_footnote(rows: list[Row], gaps: np.ndarray, header: Header) -> int:
         opening = cells[0]
         figures = any(is_figure(row[x]) for x in header.numeric)
         sparse = len(cells) == 1 < len(row) or 2 * len(cells) <= len(row)
-        prose = len(opening.split()) > 3 or len(opening.encode()) > 36 or opening[0] == "*"
+        prose = len(opening.split()) > 2 or len(opening.encode()) > 36 or opening[0] == "*"
         if is_remark(row) or (REMARK.match(opening) and not figures):
             end = at
         elif figures or not (sparse or (header.numeric and prose)):
@@ -131,14 +133,15 @@ def _check_lengths(grid: Grid, places: list[int], header_row: int) -> None:
 
 def _names(grid: Grid, header: Header, places: list[int]) -> list[str]:
     """Name the nameless columns, or drop them where only a title or a footnote stood in them."""
-    names, kept = [], []
+    names: list[str] = []
+    kept = []
     for name, column, where in zip(header.names, grid.columns, places, strict=True):
         if not name:
             cells = column.filter(pc.not_equal(column, ""))[:_LOOKED_AT].to_pylist()
             if not cells:
                 continue
             name = f"column {where}"
-            if not names and (unit := periods.heading(cells)) not in (None, *header.names):
+            if (unit := periods.heading(cells)) not in (None, *header.names, *names):
                 name = str(unit)
         names.append(name)
         kept.append(column)

@@ -26,11 +26,18 @@ _FIGURE = (
 _LOOKALIKES = {"[−–]": "-", "[\u00a0\u2009\u202f]": " ", "’": "'"}
 _NUMERIC = re.compile(r"[-+−(]?[$€£¥]?(?:\d[\d.,'\s]*|[.,]\d+)(?:[eE][-+]?\d+)?\s?[%％)-]?")
 _EITHER_MARK = r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"
-OTHER_MARK = {".": ",", ",": "."}
+_OTHER_MARK = {".": ",", ",": "."}
 
 
 def looks_numeric(text: str) -> bool:
     return _NUMERIC.fullmatch(text) is not None
+
+
+def characters(cells: pa.Array) -> bytes:
+    """All of a column's text in a row, to tell quickly what it does not contain."""
+    _, ends, text = cells.buffers()
+    first, last = np.frombuffer(ends, np.int32)[[cells.offset, cells.offset + len(cells)]]
+    return text[first:last].to_pybytes() if text else b""
 
 
 def blank_out(cells: pa.Array) -> pa.Array:
@@ -59,9 +66,10 @@ class Figures:
 
     @classmethod
     def of(cls, cells: pa.Array) -> "Figures":
-        if _all(pc.match_substring_regex(cells, r"^-?[0-9][0-9.,]*$")):
+        others = characters(cells).translate(None, b"0123456789.,")
+        if not others or len(others) == pc.starts_with(cells, "-").true_count:
             return cls(cells)
-        if not _all(pc.string_is_ascii(cells)):
+        if not others.isascii():
             full_width = pc.match_substring_regex(cells, "[！-～]")
             cells = pc.if_else(full_width, pc.utf8_normalize(cells, "NFKC"), cells)
             for lookalike, usual in _LOOKALIKES.items():
@@ -76,7 +84,7 @@ class Figures:
 
     def mark(self) -> str | None:
         """The decimal mark that most cells allow and the other does not; None if no cell tells."""
-        for digits in (self.digits[:200], self.digits):
+        for digits in (self.digits[:50], self.digits):
             point, comma = (_valid(digits, mark).true_count for mark in ".,")
             if point != comma:
                 return "." if point > comma else ","
@@ -88,9 +96,15 @@ class Figures:
 
     def values(self, mark: str) -> np.ndarray:
         """The numbers under this decimal mark, with NaN where a cell breaks its rules."""
+        if self.units is None and _OTHER_MARK[mark].encode() not in characters(self.digits):
+            validity, ends, text = self.digits.buffers()
+            swapped = pa.py_buffer(text.to_pybytes().replace(b",", b"."))
+            layout = (len(self.digits), ends, swapped, validity, -1, self.digits.offset)
+            if (numbers := plain(pa.StringArray.from_buffers(*layout))) is not None:
+                return numbers
         digits = pc.if_else(_valid(self.digits, mark), self.digits, None)
-        for grouping in (OTHER_MARK[mark], " ", "'"):
-            if grouping.encode() in digits.buffers()[2].to_pybytes():
+        for grouping in (_OTHER_MARK[mark], " ", "'"):
+            if grouping.encode() in characters(digits):
                 digits = pc.replace_substring(digits, grouping, "")
         if mark == ",":
             digits = pc.replace_substring(digits, ",", ".")
@@ -99,12 +113,8 @@ class Figures:
 
 
 def _valid(digits: pa.Array, mark: str) -> pa.Array:
-    group, point = f"[{OTHER_MARK[mark]}' ]", re.escape(mark)
+    group, point = f"[{_OTHER_MARK[mark]}' ]", re.escape(mark)
     indian = r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}|" if mark == "." else ""
     whole = rf"(?:{indian}[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+)"
     pattern = rf"^-?(?:{whole}(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][-+]?[0-9]+)?$"
     return pc.match_substring_regex(digits, pattern)
-
-
-def _all(truths: pa.Array) -> bool:
-    return truths.false_count == 0

@@ -28,6 +28,14 @@ def turn(grid: Grid, header: Header, titles: list[str], hints: Hints) -> list[st
     stubs = {name: cells for name, cells in stubs.items() if cells[used].ne("").any()}
     titled = next((found[1] for x in titles if (found := _INDICATOR_TITLE.match(x))), None)
     region, indicator, unit = _roles(stubs, titled, hints)
+    if not stubs and used.sum() > 1:
+        raise InputError(
+            "It has periods across the columns, but no column names its rows. Add one."
+        )
+    if region:
+        totals = stubs[region].map(lambda x: vocabulary.is_called(x, vocabulary.TOTAL)).to_numpy()
+        grid.notes += [f"Skipped row {row}, which sums up others." for row in grid.rows[totals]]
+        used &= ~totals
     if region and not indicator:
         used |= stubs[region].ne("").to_numpy() & stubs[region].map(regions.is_province).to_numpy()
 
