@@ -14,7 +14,7 @@ GROWTH, GROWTH_WEIGHT, GROWTH_LIMITS = 0.8, 15, (0.25, 1.25)  # error ∝ steps 
 RECENT_CHANGES = 10  # those from which a series' own volatility is taken
 VOLATILITY_PULL = 3  # it counts as no further than this factor from the backtest's error
 TAIL_DEGREES, TAIL_SCALE = 4, 1.35  # errors over their typical size are Student-t
-EXPECTED = 0.84  # the expected MAPE over the typical relative error
+EXPECTED = 0.84  # one series' expected MAPE over the typical relative error
 WIDEST_LOG = 50.0
 
 
@@ -63,7 +63,9 @@ def over_time(
         own = np.flatnonzero(group == code)
         own = own[np.argsort(steps[own])]
         bounds[:, own] = _bounds(table, errors, code, growth, steps[own], predicted[own], coverage)
-    return Band(*bounds)
+    # Errors are skewed: one series usually falls short of their mean, which many groups reach.
+    expected = TAIL_SCALE - (TAIL_SCALE - EXPECTED) / len(np.unique(group))
+    return Band(bounds[0], bounds[1], expected * bounds[2])
 
 
 def _growth(table: Table, errors: Errors) -> float:
@@ -84,7 +86,7 @@ def _bounds(
     predicted: np.ndarray,
     coverage: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """One group's bounds and expected errors: in ratios if everything is positive."""
+    """One group's bounds and typical relative errors: from ratios if everything is positive."""
     from scipy.special import stdtrit
 
     history = table.at(table.y, group, np.arange(table.periods.max() + 1))
@@ -99,12 +101,12 @@ def _bounds(
     half = typical * TAIL_SCALE * stdtrit(degrees, (1 + coverage) / 2)
     if not ratios:
         sizes = np.where(history[seen].all() & (predicted != 0), np.abs(predicted), np.nan)
-        return predicted - half, predicted + half, EXPECTED * typical / sizes
+        return predicted - half, predicted + half, typical / sizes
     factor = np.exp(np.minimum(half, WIDEST_LOG))
     lower, upper = predicted / factor, predicted * factor
     if table.season == 1:  # a falling forecast is no more certain for being small
         upper = np.maximum(upper, lower + np.maximum.accumulate(upper - lower))
-    return lower, upper, EXPECTED * typical
+    return lower, upper, typical
 
 
 def _one_step(misses: np.ndarray, changes: np.ndarray) -> float:

@@ -3,12 +3,12 @@
 Weights learnt from a backtest of a few years would be mostly noise, so these never change.
 """
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
-from harness.models.adapter import Model
-from harness.models.bayes_growth import BayesGrowth, GrowthModel
+from harness.models.bayes_growth import BAYES_GROWTH, BayesGrowth, GrowthModel
 from harness.models.growth import Growth
 from harness.models.trend import Theta
 
@@ -75,16 +75,10 @@ class Ensemble(GrowthModel):
         return WEIGHTS @ np.array([member.elasticities() for member in self.members_])
 
 
-ENSEMBLE = Model(
-    "ensemble",
+ENSEMBLE = replace(
+    BAYES_GROWTH,
+    name="ensemble",
     regressor=Ensemble,
     summary="bayes-growth on rates and on plain changes, blended with a long-run regression",
-    family="statistical",
-    stochastic=False,
-    series=True,
-    explains=True,
-    needs_features=False,
-    raw=True,
-    min_rows=1,
     cost=0.2,
 )

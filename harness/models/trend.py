@@ -4,6 +4,7 @@ Both are fitted over a whole grid of parameters at once, which takes about a mil
 damped trend also forecasts every driver at every origin of a backtest.
 """
 
+from dataclasses import replace
 from itertools import product
 from typing import Self
 
@@ -156,14 +157,9 @@ THETA = Model(
     min_rows=3,
     cost=0.01,
 )
-DAMPED = Model(
-    "damped",
+DAMPED = replace(
+    THETA,
+    name="damped",
     regressor=DampedTrend,
     summary="Holt's exponential smoothing with a damped trend",
-    family="statistical",
-    stochastic=False,
-    series=True,
-    drivers="ignored",
-    min_rows=3,
-    cost=0.01,
 )

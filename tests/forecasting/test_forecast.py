@@ -149,6 +149,13 @@ def test_a_quarterly_series_keeps_its_seasons_under_a_growth_rate(forecast):
     assert made.forecast.tolist() == pytest.approx(sales[32:] / 2, rel=0.01)
 
 
+def test_a_long_history_is_backtested_over_the_whole_horizon(forecast):
+    waste = 100 + np.random.default_rng(0).normal(0, 1, 60)
+    results = forecast(pd.DataFrame({"year": range(1960, 2020), "waste": waste}), horizon=20)
+    assert results.predictions.step.max() == 20
+    assert "beyond" not in words(results)
+
+
 def test_the_plan_template_runs(quiet):
     plan = ROOT / "examples/five_year_plan.toml"
     results = harness.forecast("anhui_iswg", until=2030, scenarios=plan, **quiet())
