@@ -1,6 +1,5 @@
 """Evaluates one job on a fold: tune on the inner folds, refit, predict the held-out rows."""
 
-import inspect
 import random
 import time
 from collections.abc import Callable
@@ -10,7 +9,14 @@ from typing import Any
 import numpy as np
 
 from harness.engine.drivers import forecast_drivers
-from harness.engine.fitting import Fitted, Learner, SeriesLearner, build, learner_for
+from harness.engine.fitting import (
+    Fitted,
+    Learner,
+    SeriesLearner,
+    build,
+    learner_for,
+    parameter_names,
+)
 from harness.engine.importance import permutation_importance
 from harness.engine.job import Job, Outcome
 from harness.errors import InputError, NotApplicable, unknown
@@ -40,20 +46,24 @@ class Evaluator:
         """Import the libraries, off the clock, and check the parameters that the user fixed."""
         table = self.job.table
         shape = Shape(len(table.y), max(len(table.features), 1))
-        params, context = self.entry.params(shape, {}), Context(classes=table.classes)
-        try:
-            build(self.model, params, self.seed, context)
-        except TypeError:
-            self._blame_fixed_parameters(shape, context)
-            raise
+        context = Context(classes=table.classes)
+        usual = build(self.model, self.model.defaults_for(shape), self.seed, context)
+        if self.entry.fixed:
+            self._check_fixed(usual, shape, context)
         if self.entry.tuner.search and (space := self.entry.space(shape)):
             next(self.entry.tuner.search(Problem.over(space, self.entry.budget, 0)), None)
 
-    def _blame_fixed_parameters(self, shape: Shape, context: Context) -> None:
-        plain = build(self.model, self.model.defaults_for(shape), self.seed, context)
-        known = {*self.model.space_for(shape), *inspect.signature(type(plain)).parameters}
-        for name in self.entry.fixed.keys() - known:
-            raise unknown(f"parameter of {self.model.name}", name, sorted(known))
+    def _check_fixed(self, usual: Any, shape: Shape, context: Context) -> None:
+        """The model builds with its defaults, so whatever is wrong now is the user's mistake."""
+        known = [*self.model.space_for(shape), *parameter_names(usual)]
+        for name in self.entry.fixed.keys() - set(known):
+            raise unknown(f"parameter of {self.model.name}", name, known)
+        try:
+            estimator = build(self.model, self.entry.params(shape, {}), self.seed, context)
+            if hasattr(estimator, "_parameter_constraints"):  # scikit-learn's own validation
+                estimator._validate_params()
+        except (TypeError, ValueError) as error:
+            raise InputError(f"Wrong parameters for {self.entry.label}: {error}") from None
 
     def evaluate(self, fold: Fold) -> Outcome:
         outcome, started = Outcome(), time.perf_counter()

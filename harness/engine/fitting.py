@@ -7,6 +7,7 @@ Backtests, forecasts and saved models all predict through a `Learner`:
     predicted = learner.asker(learner.window.paths(rows))(fitted)
 """
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
@@ -73,6 +74,15 @@ def build(model: Model, params: Params, seed: int, context: Context) -> Any:
     if hasattr(estimator, "context"):
         estimator.context = context
     return estimator
+
+
+def parameter_names(estimator: Any) -> list[str]:
+    """The keywords that an estimator takes; a thin wrapper takes those of its `estimator`."""
+    if hasattr(estimator, "get_params"):
+        return [*estimator.get_params(), *inspect.signature(type(estimator)).parameters]
+    if hasattr(estimator, "estimator"):
+        return parameter_names(estimator.estimator)
+    return list(inspect.signature(type(estimator)).parameters)
 
 
 class TableLearner:

@@ -49,7 +49,7 @@ class Gatherer:
 
     def leaderboard(self) -> pd.DataFrame:
         names = metrics.CLASSIFICATION if self.table.classes else metrics.REGRESSION
-        rows = []
+        rows: list[dict[str, Any]] = []
         for each in self.evaluations:
             entry, trouble = each.entry, each.trouble
             outcomes = [outcome for _, _, outcome in self._outcomes(each)]
@@ -173,7 +173,7 @@ class Gatherer:
 
     def detail_records(self) -> dict[str, list[dict[str, Any]]]:
         """What models explained about themselves, fold by fold, for the first seed."""
-        details = defaultdict(list)
+        details: dict[str, list[dict[str, Any]]] = defaultdict(list)
         for each in (each for each in self.scored if not each.entry.model.explains):
             for at, outcome in sorted(each.seeds[0].items()):
                 for name, records in outcome.details.items():
@@ -225,7 +225,7 @@ class Gatherer:
 
 def explanations(pairs: Sequence[tuple[Evaluation, Outcome]]) -> dict[str, pd.DataFrame]:
     """What models explained when fitted on all rows; for a graph, also each arc's stability."""
-    tables = defaultdict(list)
+    tables: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for each, final in pairs:
         label = {"model": each.entry.label}
         for name, records in final.details.items():

@@ -60,14 +60,11 @@ class Mean:
 
 class Majority:
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
-        self.shares_ = np.bincount(y) / len(y)
+        self.commonest_ = np.bincount(y).argmax()
         return self
 
-    def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        return np.tile(self.shares_, (len(X), 1))
-
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.predict_proba(X).argmax(axis=1)
+        return np.full(len(X), self.commonest_)
 
 
 def _baseline(name: str, summary: str, **fields: Any) -> Model:

@@ -56,7 +56,7 @@ class PlattSVC:
     """An SVC whose probabilities are a sigmoid of its cross-validated margins."""
 
     def __init__(self, **params: Any) -> None:
-        self.machine = Lazy("sklearn.svm.SVC")(**params)
+        self.estimator = Lazy("sklearn.svm.SVC")(**params)
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         from sklearn.calibration import CalibratedClassifierCV
@@ -64,7 +64,7 @@ class PlattSVC:
         rows, rarest = np.arange(len(y)), int(np.bincount(y).min())
         # A class of one row cannot be held out, so the margins are then the training rows' own.
         folds = min(rarest, 3) if rarest > 1 else [(rows, rows)]
-        self.calibrated_ = CalibratedClassifierCV(self.machine, cv=folds, ensemble=rarest == 1)
+        self.calibrated_ = CalibratedClassifierCV(self.estimator, cv=folds, ensemble=rarest == 1)
         self.calibrated_.fit(X, y)
         return self
 

@@ -16,7 +16,8 @@ class Changes:
 
     @classmethod
     def learn(cls, levels: np.ndarray, differenced: np.ndarray | bool) -> "Changes":
-        return cls(np.asarray(differenced), differenced & ~(levels <= 0).any(axis=0))
+        logged = differenced & ~(levels <= 0).any(axis=0)
+        return cls(np.asarray(differenced), np.asarray(logged))
 
     def between(self, before: np.ndarray, now: np.ndarray) -> np.ndarray:
         """The change; a gap (NaN) where a logged column is unexpectedly not positive."""

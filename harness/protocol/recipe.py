@@ -66,7 +66,7 @@ class Recipe:
         """Which rows have a target, and every earlier one that differences and lags need."""
         rows = np.arange(len(table.y))
         past = [table.earlier(table.y, rows, steps) for steps in range(self.memory + 1)]
-        return ~np.isnan(past).any(axis=0)
+        return ~np.isnan(np.sum(past, axis=0))
 
 
 def _refuse(asked: dict[str, bool], impossible: bool, needs: str) -> None:

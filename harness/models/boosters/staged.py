@@ -47,7 +47,11 @@ def xgboost_rounds(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
             check(update(booster.handle, done, data.handle))
         return booster
 
-    return _staged(grow, lambda booster, X, rounds: booster.inplace_predict(X, (0, rounds)), 100)
+    return _staged(
+        grow,
+        lambda booster, X, rounds: booster.inplace_predict(X, iteration_range=(0, rounds)),
+        100,
+    )
 
 
 def lightgbm_rounds(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:

@@ -71,7 +71,7 @@ deep_mlp = replace(
 )
 gm_mlp = Model(
     "gm-mlp",
-    Lazy("harness.models.networks.gm_mlp.GreyMLP"),
+    Lazy("harness.models.networks.grey_mlp.GreyMLP"),
     space=_hidden_and_decay(12),
     summary="a sigmoid network on the drivers' GM(1,1) curves",
     tuner="none",

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from harness.errors import InputError, unknown
+from harness.models.bounds import require_between
 from harness.models.networks import trainers
 from harness.models.networks.batched import Networks, Objective
 from harness.tuning.baselines import RANDOM
@@ -54,6 +55,10 @@ class NetworkRegressor:
         for name, known in choices.items():
             if getattr(self, name) not in known:
                 raise unknown(f"network {name}", getattr(self, name), known)
+        for name in ("hidden", "layers", "members", "start_budget"):
+            require_between(name, getattr(self, name), 1, 100_000, whole=True)
+        for name, most in (("decay", 1e6), ("rate", 10), ("holdout", 0.5)):
+            require_between(name, getattr(self, name), 0, most)
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         return self._fit(X, y[None], "robust" if self.robust else "squared")

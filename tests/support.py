@@ -1,0 +1,52 @@
+"""Seeded tables, and short ways to run the harness on them."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import harness
+from harness.data import sources
+from harness.engine.study import Study
+
+ROOT = Path(__file__).resolve().parents[1]
+HARNESS = [sys.executable, "-m", "harness"]
+QUIET = {"tracking": False, "progress": False, "cache": False}
+
+
+def yearly(rows=20, seed=0):
+    steps = np.random.default_rng(seed).normal([0.06, 0.02, 0], [0.03, 0.02, 0.01], (rows, 3))
+    a, b, noise = np.exp(steps.cumsum(axis=0)).T
+    columns = {"a": 50 * a, "b": 9 * b, "y": 200 * a**0.7 * b**0.3 * noise}
+    return pd.DataFrame({"year": np.arange(2000, 2000 + rows), **columns})
+
+
+def panel(groups="ABC", rows=12):
+    parts = [yearly(rows, seed).assign(region=name) for seed, name in enumerate(groups)]
+    return pd.concat(parts, ignore_index=True)
+
+
+def samples(rows=60, columns=3, seed=0):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal(size=(rows, columns))).add_prefix("x")
+    return table.assign(y=10 + 2 * table["x0"] - table["x1"] + rng.normal(0, 0.3, rows))
+
+
+def bench(table, models, **options):
+    return harness.bench(table, **{"target": "y", "models": models, **QUIET, **options})
+
+
+def predicted(results, model):
+    return results.predictions.query("model == @model")["predicted"].to_numpy()
+
+
+def study_of(table, **options):
+    source, settings = sources.resolve(table, {"target": "y", **options})
+    return Study.of(sources.load(source, settings), settings)
+
+
+def command(*arguments, **options):
+    line = [*HARNESS, *map(str, arguments)]
+    return subprocess.run(line, capture_output=True, text=True, timeout=200, **options)
