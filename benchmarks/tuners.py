@@ -10,7 +10,7 @@ from pathlib import Path
 import harness
 
 BUILT_IN = ("anhui_iswg", "anhui_msw", "china_logistics", "china_iswg", "china_msw")
-MODELS = ("svr", "knn", "gbdt")
+MODELS = ("svr", "gbdt")
 TUNERS = ("tpe", "cmaes", "pso", "ssa", "ga", "random", "none")
 BUDGET = 30
 
