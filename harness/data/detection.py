@@ -115,7 +115,8 @@ class Search:
         count, span = len(pd.unique(numbers)), numbers.max() + 1
         if column.dtype == float:  # a measurement can pass for a count of periods
             usual_step = calendar.step == 1 or (calendar.unit == "year" and calendar.start >= 1900)
-            is_vouched = calendar.unit != "step" or is_called(name, vocabulary.PERIOD)
+            counts = calendar.start in (0, 1) or is_called(name, vocabulary.YEAR)
+            is_vouched = calendar.unit != "step" or (counts and is_called(name, vocabulary.PERIOD))
             if not (usual_step and is_vouched and count >= max(5, 0.8 * span)):
                 return False
         if count < span / 4:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from harness.data.source import user_path
 from harness.errors import InputError, unknown
 from harness.settings import Settings
 
@@ -48,9 +49,9 @@ def _experiment(content: dict[str, Any], folder: Path) -> Experiment:
     settings = Settings.of(options)
     for key in ("future", "scenarios", "out"):
         if isinstance(options.get(key), str) and options[key] not in _SCENARIO_PRESETS:
-            options[key] = str(folder / Path(options[key]).expanduser())
+            options[key] = str(folder / user_path(options[key]))
     if settings.plugins:
-        options["plugins"] = [folder / plugin.expanduser() for plugin in settings.plugins]
+        options["plugins"] = [folder / user_path(plugin) for plugin in settings.plugins]
     entries = source if isinstance(source, list) else [source]
     return Experiment(str(title), [_source(entry) for entry in entries], options)
 

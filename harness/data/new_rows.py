@@ -9,6 +9,7 @@ from harness.data.dataset import Dataset
 from harness.data.reading.files import read_table
 from harness.data.reading.table import Hints, Table
 from harness.data.regions import region_key
+from harness.data.source import user_path
 from harness.data.timeline import as_text, filled
 from harness.errors import InputError
 from harness.settings import Settings
@@ -32,7 +33,7 @@ def read_new_rows(
         numbers=numbers,
         any_sheet=True,
     )
-    origin = source if isinstance(source, pd.DataFrame) else Path(source).expanduser()
+    origin = source if isinstance(source, pd.DataFrame) else user_path(source)
     table = read_table(origin, hints)
     names = _matching(list(table.frame), dataset)
     table.require(theirs for theirs, ours in names.items() if ours in numbers)

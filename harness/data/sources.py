@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from harness.data import catalogue
 from harness.data.experiment import read_experiment
-from harness.data.source import Part, Source
+from harness.data.source import Part, Source, user_path
 from harness.errors import InputError, unknown
 from harness.settings import Settings
 
@@ -35,6 +35,8 @@ def resolve(source: object, options: Mapping[str, Any]) -> tuple[Source, Setting
             f"The source cannot be a {type(source).__name__}. "
             "Give a built-in data set's name, a file's path or a DataFrame."
         )
+    if "\n" in str(source) or max(map(len, Path(source).parts), default=0) > 255:
+        raise InputError("The source is not a name or a path. Save the table to a file first.")
     path = _experiment_path(source)
     if path is None:
         return _named(str(source), Path(), {}), Settings.of(given)
@@ -61,7 +63,7 @@ def _overridden(written: dict[str, Any], given: dict[str, Any]) -> Settings:
 
 
 def _experiment_path(source: str | Path) -> Path | None:
-    path = Path(source).expanduser()
+    path = user_path(source)
     is_toml = path.suffix.lower() == ".toml"
     if path.is_file():
         return path if is_toml else None
@@ -76,7 +78,7 @@ def _named(name: str, folder: Path, entry: Mapping[str, str]) -> Source:
     if name in catalogue.names():
         card = catalogue.card(name)
         return Source(name, (Part(card),), card, card.title)
-    path = folder / Path(name).expanduser()
+    path = folder / user_path(name)
     if path.is_dir():
         raise InputError(f"{str(path)!r} is a folder. Name a table file or a built-in data set.")
     if path.exists():

@@ -17,7 +17,7 @@ SHIPPED = [card for card in catalogue.cards() if not card.download]
 
 @pytest.mark.parametrize("card", SHIPPED, ids=lambda card: card.name)
 def test_a_card_describes_its_table(load, card):
-    dataset, plain = load(card.name), pd.read_csv(card.table, float_precision="round_trip")
+    dataset, plain = load(card.name), pd.read_csv(card.table)
     plain = plain.sort_values([x for x in (card.group, card.time) if x], ignore_index=True)
     pd.testing.assert_frame_equal(dataset.frame, plain, check_dtype=False, check_exact=True)
     assert (len(dataset.frame), dataset.task) == (card.rows, card.task)

@@ -43,9 +43,7 @@ def typed(
             if values[name] is not None and b"." in numbers.characters(column):
                 figures[name] = Figures.of(column)
                 marks[name] = hints.decimal or figures[name].mark()
-    shown = set(marks.values()) - {None}
-    usual = shown.pop() if len(shown) == 1 else "." if separator == "," else None
-
+    usual = _usual_mark(set(marks.values()) - {None}, separator)
     for name, found in figures.items():
         column = _Column(name, filled[name], found, rows)
         values[name] = column.read(marks[name] or usual, name in known_numbers, table)
@@ -57,6 +55,12 @@ def typed(
                 table.notes.append(f"In {name!r}, read {columns.listed(pairs, 3)}.")
     table.frame = pd.DataFrame({name: values[name] for name in cells}, index=rows, copy=False)
     return table
+
+
+def _usual_mark(shown: set[str | None], separator: str | None) -> str | None:
+    """The decimal mark for columns that show none. Commas as separators speak for the point."""
+    signs = shown | {"."} if separator == "," else shown
+    return next(iter(signs)) if len(signs) == 1 else None
 
 
 def _holds_periods(name: str, cells: pa.Array) -> bool:

@@ -1,9 +1,9 @@
 """CSV and its relatives, as a grid of text."""
 
 import csv
-import io
 import re
 from collections import Counter
+from itertools import islice
 
 import chardet
 import numpy as np
@@ -25,7 +25,7 @@ def read_delimited(data: bytes, hints: Hints) -> Grid:
         raise InputError("It is not a text table. Save it as CSV or xlsx, or give its --encoding.")
     if re.match(r"(?i)\s*(<(!doctype|html|table|\?xml|meta)|[\[{]\s*[{\"])", text):
         raise InputError("It holds a web page, XML or JSON. Save the table as CSV or xlsx.")
-    sample = text[:500_000].splitlines()[:_SAMPLE_LINES]
+    sample = [line[0] for line in islice(re.finditer(r"[^\r\n]{1,200000}", text), _SAMPLE_LINES)]
     separator, width = _dialect(sample)
     if any(f'{separator} "' in line for line in sample):
         text = text.replace(f'{separator} "', f'{separator}"')
@@ -92,7 +92,8 @@ def _aligned_width(sample: list[str]) -> int:
 def _parse(text: str, separator: str, width: int) -> Grid:
     """Arrow reads the rows of the usual width; the others are split here and put back."""
     data = (text if text.endswith(("\n", "\r")) else text + "\n").encode(errors="replace")
-    lines = max(data.count(b"\n"), data.count(b"\r") if b"\r" in data else 0)
+    codes = np.frombuffer(data, np.uint8)
+    lines = max(int(np.count_nonzero(codes == end)) for end in b"\r\n")
     check_size(lines, width)
     ragged: dict[int, str] = {}
 
@@ -102,7 +103,7 @@ def _parse(text: str, separator: str, width: int) -> Grid:
 
     names = [str(at) for at in range(width)]
     table = arrow_csv.read_csv(
-        io.BytesIO(data),
+        pa.BufferReader(data),
         arrow_csv.ReadOptions(use_threads=False, column_names=names, block_size=len(data) + 1),
         arrow_csv.ParseOptions(
             delimiter=separator,

@@ -65,12 +65,15 @@ def find_header(rows: list[Row], numbers: list[int], hints: Hints) -> Header:
                 f"Row {numbers[first]} holds figures where column names should be. "
                 "Add a row of names above it."
             )
-    if first + 2 < len(rows) and _continues_header(rows[first + 1], numeric):
-        return _two_rows(first, names, rows[first + 1], numeric)
+    body = first + 1
+    while body + 1 < len(rows) and body < first + 4 and _continues_header(rows[body], numeric):
+        body += 1
+    if body > first + 1:
+        return _several_rows(first, rows[first:body], numeric)
     if first and numbers[first - 1] + 1 == numbers[first] and not is_remark(rows[first - 1]):
         above = rows[first - 1]
         if any(above[1:]) and (not _names_all(names) or (_names_key(above) and not names[0])):
-            return _two_rows(first - 1, above, names, numeric)
+            return _several_rows(first - 1, [above, names], numeric)
     return Header(first, first + 1, [tidy(name) for name in names], numeric)
 
 
@@ -155,14 +158,22 @@ def _continues_header(row: Row, numeric: list[int]) -> bool:
     return sum(map(is_word, given)) > 1
 
 
-def _two_rows(first: int, upper: Row, lower: Row, numeric: list[int]) -> Header:
-    """Names above units, or the names of groups of columns above the columns' own."""
-    if _names_all(upper):
-        units = ["" if unit.lower() in NO_FIGURE else unit.strip("()（）[]") for unit in lower]
-        return Header(first, first + 2, [tidy(name) for name in upper], numeric, units)
+def _several_rows(first: int, band: list[Row], numeric: list[int]) -> Header:
+    """Names, perhaps under the names of groups of columns, and above units or a translation."""
+    names, *below = band
+    if not _names_all(names):
+        names = _under_groups(names, below.pop(0))
+    translated = [row for row in below if _names_key(row) and _names_all(row)]
+    units = next((row for row in below if row not in translated), [])
+    units = ["" if unit.lower() in NO_FIGURE else unit.strip("()（）[]") for unit in units]
+    return Header(first, first + len(band), [tidy(name) for name in names], numeric, units)
+
+
+def _under_groups(upper: Row, lower: Row) -> Row:
+    """A column takes its group's name too, where its own would not tell it apart."""
     repeats, names, group = Counter(lower), [], ""
     for above, own in zip(upper, lower, strict=True):
         group = above or group
         qualified = own and (repeats[own] > 1 or own.startswith(("(", "（")))
-        names.append(tidy(f"{group} {own}" if qualified else own or above))
-    return Header(first, first + 2, names, numeric)
+        names.append(f"{group} {own}" if qualified else own or above)
+    return names

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harness.data.reading.numbers import NO_FIGURE
+from harness.data.reading.numbers import NO_FIGURE, characters
 
 _SPACES = " \t\r\n\v\f\u00a0\u2002\u2003\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 _MEANINGFUL = {"none", "nil", "missing", "无", "無", "缺"}  # as labels, these say something
@@ -19,7 +19,8 @@ _MOST_LABELS = 5_000  # past this a column holds names or remarks, whose spellin
 
 
 def trim(cells: pa.Array) -> pa.Array:
-    return pc.utf8_trim(cells, _SPACES)
+    codes = np.frombuffer(characters(cells), np.int8)  # signed, so that non-ASCII bytes are low
+    return pc.utf8_trim(cells, _SPACES) if codes.min(initial=127) <= ord(" ") else cells
 
 
 def tidy(text: str) -> str:

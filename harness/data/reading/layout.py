@@ -1,5 +1,7 @@
 """The table inside a grid: without titles, footnotes, totals and empty rows, and turned tidy."""
 
+import re
+
 import numpy as np
 import pyarrow.compute as pc
 
@@ -11,6 +13,7 @@ from harness.data.reading.labels import trim
 from harness.data.reading.table import Grid, Hints, Table
 from harness.errors import InputError
 
+_NUMBERED = re.compile(r"\d[.、)）] ?[^\d\s]|[①-⑨]")
 _LOOKED_AT = 40  # rows at each end, in which titles and footnotes are sought
 
 
@@ -18,14 +21,16 @@ def tidy_table(grid: Grid, hints: Hints) -> Table:
     places = _drop_blanks(grid)
     top = grid.cells(0, _LOOKED_AT)
     header = find_header(top, grid.rows[:_LOOKED_AT].tolist(), hints)
-    header_row = int(grid.rows[header.body - 1])
+    header_rows = grid.rows[header.first : header.body]
     titles = [" ".join(filter(None, row)) for row in top[: header.first]]
     if titles:
         grid.notes.append(f"Skipped above the header: {_quoted(titles)}.")
+    if len(header_rows) > 1:
+        grid.notes.append(f"Read rows {header_rows[0]} to {header_rows[-1]} as the header.")
     _keep_body(grid, header, top[header.body - 1])
     if not len(grid.rows):
-        raise InputError(f"It has column names (row {header_row}) but no rows below them.")
-    _check_lengths(grid, places, header_row)
+        raise InputError(f"It has column names (row {header_rows[0]}) but no rows below them.")
+    _check_lengths(grid, places, header_rows)
 
     if header.across:
         names, units = yearbook.turn(grid, header, titles, hints), {}
@@ -91,7 +96,8 @@ def _first_footnote(rows: list[Row], gaps: np.ndarray, header: Header) -> int:
         figures = any(is_figure(row[x]) for x in header.numeric)
         sparse = len(cells) == 1 < len(row) or 2 * len(cells) <= len(row)
         prose = len(opening.split()) > 2 or len(opening.encode()) > 36 or opening[0] == "*"
-        if is_remark(row) or (REMARK.match(opening) and not figures):
+        numbered = len(cells) == 1 < len(row) and _NUMBERED.match(row[0])
+        if is_remark(row) or numbered or (REMARK.match(opening) and not figures):
             end = at
         elif figures or not (sparse or (header.numeric and prose)):
             break
@@ -112,16 +118,16 @@ def _summary(grid: Grid, at: int, header: Header) -> str | None:
     return None
 
 
-def _check_lengths(grid: Grid, places: list[int], header_row: int) -> None:
+def _check_lengths(grid: Grid, places: list[int], header_rows: np.ndarray) -> None:
     """A separator too many or too few would shift a row's cells into the wrong columns."""
     if grid.lengths is None:
         return
-    expected = grid.lengths[header_row]
+    expected = grid.lengths[header_rows].max()
     for column, where in zip(grid.columns, places, strict=True):
         if where > expected and (at := pc.index(pc.not_equal(column, ""), True).as_py()) >= 0:
             raise InputError(
                 f"Row {grid.rows[at]} has {grid.lengths[grid.rows[at]]} cells, but the header "
-                f"(row {header_row}) has {expected}. Put quotation marks around any cell that "
+                f"(row {header_rows[0]}) has {expected}. Put quotation marks around any cell that "
                 f"holds {grid.separator!r}, or name every column."
             )
     named = sum(where <= expected for where in places)
