@@ -1,10 +1,10 @@
 """Rows of a leaderboard: a model with its tuner, budget and fixed parameters."""
 
 import hashlib
-import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from harness.errors import InputError, unknown
@@ -111,13 +111,14 @@ def resolve_entries(
     asked: Iterable[Any], registry: "Registry", settings: "Settings", table: Table
 ) -> list[Entry]:
     """Entries for names such as 'xgboost+ssa', for adapters, and for scikit-learn estimators."""
-    entries: dict[str, Entry] = {}
+    asked, entries = list(asked), dict[str, Entry]()
+    taken = {*registry.models, *(item.name for item in asked if isinstance(item, Model))}
     for item in asked:
+        if not isinstance(item, str | Model):
+            item = _adapter_for(item, taken | entries.keys())
         entry = _entry(item, registry, settings, table)
-        if entry.label in entries and isinstance(item, str | Model):
+        if entry.label in entries:
             raise InputError(f"The model {entry.label!r} is asked for twice. Name each row once.")
-        while entry.label in entries:  # a second estimator of one class
-            entry = replace(entry, label=f"{entry.model.name}-{len(entries) + 1}")
         entries[entry.label] = entry
     if not entries:
         raise InputError("--models is empty. Name at least one; `harness models` lists them.")
@@ -128,7 +129,7 @@ def resolve_entries(
     return list(entries.values())
 
 
-def _entry(item: Any, registry: "Registry", settings: "Settings", table: Table) -> Entry:
+def _entry(item: str | Model, registry: "Registry", settings: "Settings", table: Table) -> Entry:
     from harness.models.provenance import object_digest
 
     if isinstance(item, str):
@@ -137,8 +138,7 @@ def _entry(item: Any, registry: "Registry", settings: "Settings", table: Table) 
         model = registry.model(name)
         tuner = registry.tuner(tuner_name if plus else model.tuner)
     else:
-        model = item if isinstance(item, Model) else _adapter_for(item)
-        label, tuner = model.name, registry.tuner(model.tuner)
+        model, label, tuner = item, item.name, registry.tuner(item.tuner)
     cheap = model.cheap and len(table.y) <= CHEAP_ROWS
     budget = (CHEAP_BUDGET if cheap else BUDGET) if settings.budget is None else settings.budget
     fixed = {**settings.params.get(model.name, {}), **settings.params.get(label, {})}
@@ -147,7 +147,8 @@ def _entry(item: Any, registry: "Registry", settings: "Settings", table: Table) 
     return Entry(label, model, tuner, budget, fixed, code)
 
 
-def _adapter_for(estimator: Any) -> Model:
+def _adapter_for(estimator: Any, taken: set[str]) -> Model:
+    """Named after its class, with a number if that name is taken."""
     if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
         raise InputError(
             f"{estimator!r} is not a model. Give a name, a harness.Model, or an instance of a "
@@ -156,7 +157,9 @@ def _adapter_for(estimator: Any) -> Model:
     from sklearn.base import clone, is_classifier
 
     side = "classifier" if is_classifier(estimator) else "regressor"
-    name = re.sub(r"\W", "", type(estimator).__name__.lower())
+    stem = type(estimator).__name__.lower()
+    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    name = next(name for name in names if name not in taken)
     factory: dict[str, Any] = {side: partial(_configured, clone(estimator))}
     return Model(name, **factory, min_rows=2)
 

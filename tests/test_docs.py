@@ -1,0 +1,68 @@
+"""The docs' commands work, from the checkout and from a built wheel."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+import zipfile
+
+import pandas as pd
+import pytest
+from support import ROOT, command
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def run_commands(page, folder):
+    shutil.copytree(ROOT / "examples", folder / "examples")
+    for line in "".join(blocks(page, "sh")).splitlines():
+        done = command(*shlex.split(line)[1:], cwd=folder)
+        assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_the_tutorial(tmp_path):
+    run_commands("tutorial.md", tmp_path)
+    forecast = pd.read_csv(tmp_path / "results" / "outlook" / "forecast.csv")
+    assert set(forecast["scenario"]) == {"base", "low", "middle", "high"}
+    assert forecast["time"].unique().tolist() == list(range(2023, 2031))
+
+
+def test_the_plugin_page(tmp_path):
+    assert "huber+gwo" in run_commands("plugins.md", tmp_path)
+
+
+def test_the_python_page(tmp_path):
+    [script] = blocks("python.md", "python")
+    assert "lasso" in subprocess.check_output(
+        [sys.executable, "-c", script], cwd=tmp_path, text=True
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_wheel_and_a_plugin_package_work_outside_the_checkout(tmp_path):
+    for project in (ROOT, ROOT / "examples" / "plugin_package"):
+        build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path]
+        subprocess.run([*build, project], check=True, capture_output=True)
+    for wheel in tmp_path.glob("*.whl"):
+        zipfile.ZipFile(wheel).extractall(tmp_path / "site")
+    # With -S, the libraries are on the path but the checkout's editable link is not.
+    path = os.pathsep.join([str(tmp_path / "site"), sysconfig.get_path("purelib")])
+    line = [sys.executable, "-S", "-m", "harness", "bench", "experiments/paper001_pso_svr.toml"]
+    line += ["--models", "theil-sen,drift", "--no-tracking", "--out", "out"]
+    subprocess.run(line, cwd=tmp_path, env=os.environ | {"PYTHONPATH": path}, check=True)
+    assert set(pd.read_csv(tmp_path / "out" / "leaderboard.csv")["status"]) == {"ok"}
+    assert (tmp_path / "out" / "report.html").exists()
