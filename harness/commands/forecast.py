@@ -13,7 +13,7 @@ from harness.forecasting import notices, studies
 from harness.forecasting.outlook import Outlook, outlook_for
 from harness.forecasting.projection import Projection, tables_of
 from harness.forecasting.scenarios import scenarios_for
-from harness.forecasting.timeline import timeline_for
+from harness.forecasting.scope import scope_for
 from harness.protocol.table import Table
 from harness.results import Results
 
@@ -31,23 +31,23 @@ def forecast(source: Any, **options: Any) -> Results:
         dataset, settings = run.dataset, run.settings
         studies.check_forecastable(dataset, settings)
         table = Table.of(dataset)
-        timeline = timeline_for(dataset, table, settings)
+        scope = scope_for(dataset, table, settings)
         outlooks = [
-            outlook_for(scenario, dataset, table, timeline, settings.driver_model)
-            for scenario in scenarios_for(dataset, settings, timeline.origin + 1)
+            outlook_for(scenario, dataset, table, scope, settings.driver_model)
+            for scenario in scenarios_for(dataset, settings, scope.origin + 1)
         ]
         kinds = ["forecast" if each.forecasts_drivers else settings.drivers for each in outlooks]
-        by_kind = {k: studies.backtest(dataset, settings, timeline.steps, k) for k in set(kinds)}
+        by_kind = {k: studies.backtest(dataset, settings, scope.steps, k) for k in set(kinds)}
         pasts = [by_kind[kind] for kind in kinds]
-        aheads = [studies.future(pasts[0], each.dataset, timeline) for each in outlooks]
+        aheads = [studies.future(pasts[0], each.dataset, scope) for each in outlooks]
         entries = run.entries(pasts[0], settings.models or [DEFAULT_MODEL])
-        timeline.require_drivers(any(entry.model.drivers == "given" for entry in entries))
+        scope.require_drivers(any(entry.model.drivers == "given" for entry in entries))
         run.claim(dataset.name, [pasts[0], *aheads], entries)
 
         projections = _project(run, entries, outlooks, pasts, aheads)
         results = results_of("forecast", pasts[0], [_standing(own) for own in projections])
         judge(results)
-        results.notes += timeline.notes
+        results.notes += scope.notes
         _report(results, projections)
         return run.publish(results)
 

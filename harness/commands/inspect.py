@@ -10,8 +10,8 @@ from rich.cells import cell_len
 from harness.data import columns, sources
 from harness.data.dataset import Dataset
 from harness.data.gaps import jumps, missing_periods
-from harness.data.loading import Prepared, dataset_of, prepare
-from harness.data.source import Source
+from harness.data.preparation import Prepared, dataset_of, prepare
+from harness.data.resolved import Source
 from harness.engine.study import Study
 from harness.errors import InputError
 from harness.settings import Settings
@@ -35,18 +35,18 @@ class Inspection:
     @property
     def columns(self) -> pd.DataFrame:
         """Each column's role, type, unit, count of missing cells and range."""
-        table, line = self._prepared.table, self._prepared.line
+        table, axes = self._prepared.table, self._prepared.axes
         roles: dict[str | None, str] = dict.fromkeys(self._prepared.features, "feature")
-        roles |= {line.time: "time", line.group: "group", self._prepared.target: "target"}
+        roles |= {axes.time: "time", axes.group: "group", self._prepared.target: "target"}
         units = self.dataset.units if self.dataset else table.units
         rows = [
             {
                 "column": name,
                 "role": roles.get(name, "unused"),
-                "type": "period" if name == line.time else _type(column),
+                "type": "period" if name == axes.time else _type(column),
                 "unit": units.get(name) or columns.split_unit(name)[1],
                 "missing": int(column.isna().sum()),
-                "values": _values(column, ordered=name == line.time or column.dtype == float),
+                "values": _values(column, ordered=name == axes.time or column.dtype == float),
             }
             for name, column in table.frame.items()
         ]
@@ -60,7 +60,7 @@ class Inspection:
             "Columns": _aligned(about if about["unit"].any() else about.drop(columns="unit")),
             "Gaps": self._gaps(),
             "Breaks": _breaks(dataset) if dataset and dataset.time else [],
-            "Cautions": list(dataset.cautions if dataset else self._prepared.line.cautions),
+            "Cautions": list(dataset.cautions if dataset else self._prepared.axes.cautions),
             "Publisher": [source.card.publisher] if source.card.publisher else [],
             "Folds": _folds(dataset, self._settings) if dataset else ["Add --target to see them."],
         }
@@ -69,21 +69,21 @@ class Inspection:
         return "\n\n".join(blocks)
 
     def _shape(self) -> str:
-        frame, line = self._prepared.table.frame, self._prepared.line
+        frame, axes = self._prepared.table.frame, self._prepared.axes
         shape = f"{len(frame):,} rows and {frame.shape[1]} columns"
-        if line.group:
-            shape += f", in {frame[line.group].nunique()} groups"
-        shape += f", one {line.calendar.spacing}." if line.calendar else ", in no order of time."
+        if axes.group:
+            shape += f", in {frame[axes.group].nunique()} groups"
+        shape += f", one {axes.calendar.spacing}." if axes.calendar else ", in no order of time."
         if self.dataset and self.dataset.threshold is not None:
             return f"{shape} Class 1 is a target of at most {self.dataset.threshold:g}."
         return f"{shape} The task is {self.dataset.task}." if self.dataset else shape
 
     def _gaps(self) -> list[str]:
-        line, target = self._prepared.line, self._prepared.target
+        axes, target = self._prepared.axes, self._prepared.target
         frame = self._prepared.table.frame
-        if line.calendar is None:
+        if axes.calendar is None:
             return []
-        found = missing_periods(frame, line, target)
+        found = missing_periods(frame, axes, target)
         return [f"{kind}: {columns.listed(spans, 8)}." for kind, spans in found.items()] or [
             "None."
         ]
@@ -114,7 +114,7 @@ def _values(column: pd.Series, ordered: bool) -> str:
 
 
 def _aligned(frame: pd.DataFrame) -> list[str]:
-    """Lines of a table, padded by display width so that Chinese names line up."""
+    """Lines of a table, padded by display width so that Chinese names axes up."""
     rows = [list(frame), *frame.astype(str).to_numpy().tolist()]
     widths = [max(map(cell_len, cells)) for cells in zip(*rows, strict=True)]
     return [

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from harness.data import periods, timing, vocabulary
+from harness.data import periods, time_column, vocabulary
 from harness.data.vocabulary import is_called
 
 _SAMPLE = 24
@@ -93,14 +93,14 @@ class Search:
         column = self.frame[name]
         sample = column.array[:: 1 + len(column) // _SAMPLE]
         if is_called(name, vocabulary.DATE):
-            sample = timing.as_dates(pd.Series(sample, name=name)).array
+            sample = time_column.as_dates(pd.Series(sample, name=name)).array
         texts = [periods.spelt(cell) for cell in sample if pd.notna(cell)]
         if column.dtype == float:
             texts = ["" if "." in text else text for text in texts]
         if 2 * sum(map(periods.is_period, filter(None, texts))) <= len(texts):
             return False
         varies = len(set(texts)) > 1 or column.nunique() > 1 or len(column) == 1
-        return varies or timing.with_part_of_year(self.frame, name) is not None
+        return varies or time_column.with_part_of_year(self.frame, name) is not None
 
     def _orders_rows(self, name: str) -> bool:
         """Whether a doubtful column is a nearly unbroken run of periods, once in each group."""
@@ -108,10 +108,10 @@ class Search:
         if column.dtype == float:
             is_readable = _whole(column.to_numpy())
         else:
-            is_readable = column.notna().all() and timing.is_uniform(column.unique())
+            is_readable = column.notna().all() and time_column.is_uniform(column.unique())
         if not is_readable:
             return False
-        calendar, numbers = timing.on_calendar(column, self.dates)
+        calendar, numbers = time_column.on_calendar(column, self.dates)
         count, span = len(pd.unique(numbers)), numbers.max() + 1
         if column.dtype == float:  # a measurement can pass for a count of periods
             usual_step = calendar.step == 1 or (calendar.unit == "year" and calendar.start >= 1900)

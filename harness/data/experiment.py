@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.data.source import user_path
+from harness.data.resolved import user_path
 from harness.errors import InputError, unknown
 from harness.settings import Settings
 

@@ -5,20 +5,18 @@ import pandas as pd
 
 from harness.data.calendar import Calendar
 from harness.data.dataset import Dataset
-from harness.data.timeline import Timeline
+from harness.data.ordering import Axes
 
 _NOTICEABLE = 0.05  # in a smooth series even a small change is unusual
 _UNUSUAL = 4  # robust standard deviations from the group's usual change
 
 
-def missing_periods(
-    frame: pd.DataFrame, line: Timeline, target: str | None
-) -> dict[str, list[str]]:
+def missing_periods(frame: pd.DataFrame, axes: Axes, target: str | None) -> dict[str, list[str]]:
     """Runs of periods that have no row, and runs whose rows have no target."""
-    assert line.calendar
-    numbers = line.calendar.index(frame[line.time])
+    assert axes.calendar
+    numbers = axes.calendar.index(frame[axes.time])
     blank = frame[target].isna().to_numpy() if target else np.zeros(len(frame), bool)
-    groups = frame.groupby(line.group).indices if line.group else {"": np.arange(len(frame))}
+    groups = frame.groupby(axes.group).indices if axes.group else {"": np.arange(len(frame))}
     calendar = np.arange(numbers.max() + 1)
     found: dict[str, list[str]] = {"No row": [], "No target": []}
     for name, rows in groups.items():
@@ -26,7 +24,7 @@ def missing_periods(
         for spans, missing in zip(
             found.values(), (absent, numbers[rows][blank[rows]]), strict=True
         ):
-            spans += [f"{name} {span}".strip() for span in _runs(missing, line.calendar)]
+            spans += [f"{name} {span}".strip() for span in _runs(missing, axes.calendar)]
     return {kind: spans for kind, spans in found.items() if spans}
 
 

@@ -5,13 +5,13 @@ from pathlib import Path
 import pandas as pd
 
 from harness.data import columns
+from harness.data.ordering import Axes
 from harness.data.reading.table import Table
 from harness.data.reading.yearbook import UNNAMED_FIGURES
 from harness.data.regions import region_key
-from harness.data.timeline import Timeline
 from harness.errors import InputError
 
-Named = tuple[str, Table, Timeline]
+Named = tuple[str, Table, Axes]
 
 
 def join(parts: list[Named]) -> Table:
@@ -19,20 +19,20 @@ def join(parts: list[Named]) -> Table:
     a column that two tables share is one column, in which they must not disagree."""
     _check_calendars(parts)
     time = str(parts[0][2].time)
-    group = next((line.group for _, _, line in parts if line.group), None)
+    group = next((axes.group for _, _, axes in parts if axes.group), None)
     joined, regions = Table(pd.DataFrame()), dict[str, str]()
-    for at, (file, table, line) in enumerate(sorted(parts, key=lambda part: not part[2].group)):
-        keys = [group, time] if group and line.group else [time]
+    for at, (file, table, axes) in enumerate(sorted(parts, key=lambda part: not part[2].group)):
+        keys = [group, time] if group and axes.group else [time]
         names = {name: _joined_name(name, file, joined.frame) for name in table.frame}
-        names |= dict(zip(filter(None, (line.group, line.time)), keys, strict=True))
+        names |= dict(zip(filter(None, (axes.group, axes.time)), keys, strict=True))
         frame = table.frame.rename(columns=names)
         columns.check_distinct(list(frame))
-        if line.group:
+        if axes.group:
             own = {x: regions.setdefault(region_key(x), x) for x in frame[group].unique()}
             frame[group] = frame[group].map(own)
             if at:
                 joined.notes += _compare_regions(set(joined.frame[group]), set(own.values()), file)
-        how = "left" if group and not line.group else "outer"
+        how = "left" if group and not axes.group else "outer"
         joined.frame = _merge(joined.frame, frame, keys, how, file) if at else frame
         joined.notes += [f"{file}: {note}" for note in table.notes]
         joined.units |= {names[name]: unit for name, unit in table.units.items()}
@@ -46,10 +46,10 @@ def join(parts: list[Named]) -> Table:
 
 def _check_calendars(parts: list[Named]) -> None:
     units = {}
-    for file, _, line in parts:
-        if line.calendar is None:
+    for file, _, axes in parts:
+        if axes.calendar is None:
             raise InputError(f"{file} has no column of periods to join on. Name it with --time.")
-        units[line.calendar.unit] = file
+        units[axes.calendar.unit] = file
     if len(units) > 1:
         kinds = " and ".join(f"{file} has {unit}s" for unit, file in units.items())
         raise InputError(f"The tables cannot be joined: {kinds}. Give them the same periods.")

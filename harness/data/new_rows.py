@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from harness.data import columns, timing, vocabulary
+from harness.data import columns, time_column, vocabulary
 from harness.data.dataset import Dataset
+from harness.data.ordering import as_text, filled
 from harness.data.reading.files import read_table
 from harness.data.reading.table import Hints, Table
 from harness.data.regions import region_key
-from harness.data.source import user_path
-from harness.data.timeline import as_text, filled
+from harness.data.resolved import user_path
 from harness.errors import InputError
 from harness.settings import Settings
 
@@ -83,8 +83,8 @@ def _known_labels(new: pd.Series, known: pd.Series) -> pd.Series:
 
 def _periods(frame: pd.DataFrame, table: Table, dataset: Dataset, settings: Settings) -> object:
     assert dataset.time and dataset.calendar
-    column = timing.as_dates(frame[dataset.time])
-    if joined := timing.with_part_of_year(frame, dataset.time):
+    column = time_column.as_dates(frame[dataset.time])
+    if joined := time_column.with_part_of_year(frame, dataset.time):
         column = joined[0]
     numbers = dataset.calendar.index(filled(column, "period", table), settings.dates)
-    return timing.labels(dataset.calendar, numbers)
+    return time_column.labels(dataset.calendar, numbers)

@@ -8,21 +8,21 @@ import pandas as pd
 from harness import limits
 from harness.data import columns, vocabulary
 from harness.data.catalogue import Card
+from harness.data.ordering import Axes
 from harness.data.reading.table import Table, place
-from harness.data.timeline import Timeline
 from harness.errors import InputError
 from harness.settings import Settings
 
 
 def features(
-    table: Table, line: Timeline, target: str | None, card: Card, settings: Settings
+    table: Table, axes: Axes, target: str | None, card: Card, settings: Settings
 ) -> tuple[str, ...]:
     """The columns asked for, or else the card's, or else all that say something of a row."""
     frame = table.frame
     dropped = columns.find_all(settings.drop, frame)
     if target in dropped:
         raise InputError(f"--drop cannot name the target, {target!r}. Leave it out of --drop.")
-    taken = {line.time: "time column", line.group: "group column", target: "target"}
+    taken = {axes.time: "time column", axes.group: "group column", target: "target"}
     asked = settings.features
     word = asked[0].strip().lower() if asked and len(asked) == 1 and asked[0] not in frame else None
     if word == "none":
@@ -33,33 +33,33 @@ def features(
             if name in taken:
                 raise InputError(
                     f"{name!r} is the {taken[name]}, so it cannot be a feature too. Leave it out "
-                    f"of --features{_to_free(name, line)}."
+                    f"of --features{_to_free(name, axes)}."
                 )
         return tuple(chosen)
 
     offered = card.features if card.features is not None and asked is None else list(frame)
     chosen = []
     for name in offered:
-        if name in taken or name in dropped or name in line.spent:
+        if name in taken or name in dropped or name in axes.spent:
             continue
-        if reason := _why_not(frame, name, line, name in table.faults):
+        if reason := _why_not(frame, name, axes, name in table.faults):
             table.notes.append(f"{name!r} is not learnt from: {reason}. --features can add it.")
         else:
             chosen.append(name)
     return tuple(chosen)
 
 
-def _to_free(name: str, line: Timeline) -> str:
-    return {line.time: ", or add --time none", line.group: ", or add --group none"}.get(name, "")
+def _to_free(name: str, axes: Axes) -> str:
+    return {axes.time: ", or add --time none", axes.group: ", or add --group none"}.get(name, "")
 
 
-def _why_not(frame: pd.DataFrame, name: str, line: Timeline, faulty: bool) -> str | None:
+def _why_not(frame: pd.DataFrame, name: str, axes: Axes, faulty: bool) -> str | None:
     column = frame[name]
     if not (count := column.count()):
         return "it is empty"
     if vocabulary.is_nameless(name):
         return "it has no name"
-    if line.time and vocabulary.is_called(name, f"{vocabulary.YEAR}|{vocabulary.DATE}"):
+    if axes.time and vocabulary.is_called(name, f"{vocabulary.YEAR}|{vocabulary.DATE}"):
         return "it only tells the time"
     if faulty:
         return "it is an identifier" if vocabulary.names_a_code(name) else None
@@ -70,10 +70,10 @@ def _why_not(frame: pd.DataFrame, name: str, line: Timeline, faulty: bool) -> st
     distinct = column.nunique()
     if distinct > max(count / 2, 4) or distinct == len(column) > 1:
         return "it is an identifier or free text, with a new value in most rows"
-    if line.group and distinct == frame[line.group].nunique() > 4:
-        pairs = frame[[name, line.group]].dropna().drop_duplicates()
+    if axes.group and distinct == frame[axes.group].nunique() > 4:
+        pairs = frame[[name, axes.group]].dropna().drop_duplicates()
         if len(pairs) == distinct:
-            return f"it is another name for {line.group!r}"
+            return f"it is another name for {axes.group!r}"
     return None
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from harness.data import catalogue
 from harness.data.experiment import read_experiment
-from harness.data.source import Part, Source, user_path
+from harness.data.resolved import Part, Source, user_path
 from harness.errors import InputError, unknown
 from harness.settings import Settings
 
@@ -93,7 +93,7 @@ def _named(name: str, folder: Path, entry: Mapping[str, str]) -> Source:
 
 def load(source: Source, settings: Settings) -> "Dataset":
     """Read the source, give its columns their roles and check them."""
-    from harness.data.loading import dataset_of, prepare
+    from harness.data.preparation import dataset_of, prepare
 
     return dataset_of(prepare(source, settings), source, settings)
 

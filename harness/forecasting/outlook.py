@@ -10,7 +10,7 @@ from harness.data.dataset import Dataset
 from harness.engine.drivers import extended
 from harness.errors import InputError
 from harness.forecasting.scenarios import BASE, Rule, Scenario, preset_change
-from harness.forecasting.timeline import Timeline
+from harness.forecasting.scope import Scope
 from harness.models.trend import Seasons
 from harness.protocol.table import Table
 
@@ -30,25 +30,25 @@ class Outlook:
 
 
 def outlook_for(
-    scenario: Scenario, dataset: Dataset, table: Table, timeline: Timeline, method: str
+    scenario: Scenario, dataset: Dataset, table: Table, scope: Scope, method: str
 ) -> Outlook:
     """`method` forecasts whatever the scenario leaves open."""
     frames, rates, drivers = [], [], []
-    origin, label = timeline.origin, timeline.calendar.label
+    origin, label = scope.origin, scope.calendar.label
     for code in np.unique(table.group).tolist():
         own = table.group == code
         frame = dataset.frame[own].set_axis(table.periods[own]).loc[:origin]
-        if code not in timeline.asked:
+        if code not in scope.asked:
             frames.append(frame)
             continue
-        past, asked = frame.index, timeline.asked[code]
+        past, asked = frame.index, scope.asked[code]
         frame = frame.reindex(np.arange(asked[-1] + 1))
         frame[dataset.time] = [label(period) for period in frame.index]
         about = {"scenario": scenario.name, "group": table.groups[code] if table.groups else None}
         if dataset.group:
             frame[dataset.group] = about["group"]
-        uses_given = scenario.name == BASE and code in timeline.given.index
-        given = timeline.given.loc[code] if uses_given else timeline.given.droplevel(0)[:0]
+        uses_given = scenario.name == BASE and code in scope.given.index
+        given = scope.given.loc[code] if uses_given else scope.given.droplevel(0)[:0]
         for name, numeric, sign in zip(table.features, table.numeric, table.signs, strict=True):
             column = pd.Series(
                 [*frame[name].loc[:origin], *given[name].reindex(frame.index[origin + 1 :])]

@@ -19,7 +19,7 @@ from harness.engine.fitting import Learner, learner_for
 from harness.errors import InputError, NotApplicable
 from harness.forecasting import intervals
 from harness.forecasting.document import FORMAT_VERSION, dataset_in
-from harness.forecasting.timeline import check_reach, locate, require
+from harness.forecasting.scope import check_reach, locate, require
 from harness.models.provenance import harness_digest
 from harness.models.registry import Registry
 from harness.protocol.folds import Fold

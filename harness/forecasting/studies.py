@@ -8,7 +8,7 @@ import numpy as np
 from harness.data.dataset import Dataset
 from harness.engine.study import Study
 from harness.errors import InputError
-from harness.forecasting.timeline import Timeline
+from harness.forecasting.scope import Scope
 from harness.protocol.folds import ORIGINS, Fold, Plan, RollingOrigins
 from harness.protocol.table import Table
 from harness.settings import Settings
@@ -57,13 +57,13 @@ def backtest(dataset: Dataset, settings: Settings, steps: int, drivers: str) -> 
     return replace(study, plan=replace(study.plan, folds=tuple(folds), horizon=reach))
 
 
-def future(study: Study, continued: Dataset, timeline: Timeline) -> Study:
+def future(study: Study, continued: Dataset, scope: Scope) -> Study:
     """A study whose one fold learns from all of the history, and predicts the asked periods."""
     table, recipe = Table.of(continued), replace(study.recipe, drivers="known")
     asked = np.zeros(len(table.y), bool)
-    for code, periods in timeline.asked.items():
+    for code, periods in scope.asked.items():
         asked |= (table.group == code) & np.isin(table.periods, periods)
-    train = np.flatnonzero(table.periods <= timeline.origin)
-    fold = Fold(train, np.flatnonzero(asked), timeline.origin)
+    train = np.flatnonzero(table.periods <= scope.origin)
+    fold = Fold(train, np.flatnonzero(asked), scope.origin)
     fold = RollingOrigins(table, recipe, study.settings).with_inner(fold)
     return Study(continued, study.settings, table, recipe, Plan((fold,), fold))

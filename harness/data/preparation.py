@@ -7,10 +7,10 @@ from harness.data.catalogue import Card
 from harness.data.coal import coal_table
 from harness.data.dataset import Dataset
 from harness.data.joining import join
+from harness.data.ordering import Axes, arrange, is_none
 from harness.data.reading.files import read_table
 from harness.data.reading.table import Hints, Table
-from harness.data.source import Part, Source
-from harness.data.timeline import Timeline, arrange, is_none
+from harness.data.resolved import Part, Source
 from harness.errors import InputError
 from harness.settings import Settings
 
@@ -20,7 +20,7 @@ class Prepared:
     """A table in order, with its roles. It may lack a target, which only a Dataset must have."""
 
     table: Table
-    line: Timeline
+    axes: Axes
     target: str | None
     features: tuple[str, ...]
 
@@ -35,18 +35,18 @@ def prepare(source: Source, settings: Settings) -> Prepared:
         table = join([_arranged(part, settings) for part in source.parts])
     target = columns.find(wanted, table.frame) if wanted else None
     table.require([target])
-    line = arrange(table, time, group, target, settings.dates)
-    features = roles.features(table, line, target, card, settings)
+    axes = arrange(table, time, group, target, settings.dates)
+    features = roles.features(table, axes, target, card, settings)
     table.require(features)
     if settings.train_until is not None:
-        _cut(table, line, settings)
-    return Prepared(table, line, target, features)
+        _cut(table, axes, settings)
+    return Prepared(table, axes, target, features)
 
 
 def dataset_of(prepared: Prepared, source: Source, settings: Settings) -> Dataset:
-    table, line, target, card = prepared.table, prepared.line, prepared.target, source.card
+    table, axes, target, card = prepared.table, prepared.axes, prepared.target, source.card
     if target is None:
-        names = columns.listed(name for name in table.frame if name not in (line.time, line.group))
+        names = columns.listed(name for name in table.frame if name not in (axes.time, axes.group))
         raise InputError(f"Name the column to predict with --target. The columns are: {names}.")
     as_carded = target == card.target
     threshold = settings.threshold
@@ -55,26 +55,26 @@ def dataset_of(prepared: Prepared, source: Source, settings: Settings) -> Datase
     classes = roles.classes(table, target, threshold, settings.task)
     frame = table.frame.reset_index(drop=True)
     named = {name: unit for name in frame if (unit := columns.split_unit(name)[1])}
-    breaks = card.breaks if as_carded and line.time else ()
+    breaks = card.breaks if as_carded and axes.time else ()
     return Dataset(
         name=source.name,
         frame=frame,
         target=target,
         features=prepared.features,
-        time=line.time,
-        group=line.group,
-        calendar=line.calendar,
+        time=axes.time,
+        group=axes.group,
+        calendar=axes.calendar,
         classes=classes,
         threshold=threshold,
         title=source.title,
         units={**named, **table.units, **card.units},
         signs=roles.signs(frame, card.signs if as_carded else {}, settings),
-        breaks=tuple(year for year in breaks if year <= frame[line.time].max()),
+        breaks=tuple(year for year in breaks if year <= frame[axes.time].max()),
         cautions=(
             *card.cautions,
-            *line.cautions,
+            *axes.cautions,
             *checks.restatements(frame, target, prepared.features, classes, threshold),
-            *checks.aggregates(frame, line.group),
+            *checks.aggregates(frame, axes.group),
         ),
         notes=tuple(table.notes),
     )
@@ -99,7 +99,7 @@ def _read(part: Part, settings: Settings) -> Table:
     return table
 
 
-def _arranged(part: Part, settings: Settings) -> tuple[str, Table, Timeline]:
+def _arranged(part: Part, settings: Settings) -> tuple[str, Table, Axes]:
     """One table of several, which need not call its periods and regions as the others do."""
     name = part.origin.name
     table = _read(part, settings)
@@ -110,26 +110,26 @@ def _arranged(part: Part, settings: Settings) -> tuple[str, Table, Timeline]:
     dates = part.options.get("dates") or settings.dates
     kept = len(table.notes)
     try:
-        line = arrange(table, if_here(settings.time), if_here(settings.group), None, dates)
+        axes = arrange(table, if_here(settings.time), if_here(settings.group), None, dates)
     except InputError as error:
         raise InputError(f"In {name}: {error}") from None
     del table.notes[kept:]  # the joined table is arranged again
-    return name, table, line
+    return name, table, axes
 
 
-def _cut(table: Table, line: Timeline, settings: Settings) -> None:
+def _cut(table: Table, axes: Axes, settings: Settings) -> None:
     until = settings.train_until
-    if line.calendar is None:
+    if axes.calendar is None:
         raise InputError(f"--train-until {until} needs a time column. Name one with --time.")
     try:
-        (last,) = line.calendar.index([until], settings.dates)
+        (last,) = axes.calendar.index([until], settings.dates)
     except InputError as error:
         raise InputError(f"--train-until: {error}") from None
     if last < 0:
         raise InputError(
-            f"--train-until {until} leaves no rows: the first period is {line.calendar.label(0)}."
+            f"--train-until {until} leaves no rows: the first period is {axes.calendar.label(0)}."
         )
-    early = line.calendar.index(table.frame[line.time]) <= last
+    early = axes.calendar.index(table.frame[axes.time]) <= last
     if not early.all():
         table.frame = table.frame[early]
-        table.notes.append(f"Left out {(~early).sum()} rows after {line.calendar.label(last)}.")
+        table.notes.append(f"Left out {(~early).sum()} rows after {axes.calendar.label(last)}.")

@@ -10,7 +10,7 @@ from harness.data import columns, sources
 from harness.data.calendar import Calendar
 from harness.data.dataset import Dataset
 from harness.errors import InputError
-from harness.protocol.folds import focus_code as focus_code
+from harness.protocol.folds import focus_code
 from harness.protocol.table import Table
 from harness.settings import Settings
 
@@ -18,7 +18,7 @@ DEFAULT_STEPS = 5
 
 
 @dataclass(frozen=True)
-class Timeline:
+class Scope:
     calendar: Calendar
     origin: int  # the last period that has a target
     asked: dict[int, np.ndarray]  # by group code, the periods to forecast
@@ -39,7 +39,7 @@ class Timeline:
             )
 
 
-def timeline_for(dataset: Dataset, table: Table, settings: Settings) -> Timeline:
+def scope_for(dataset: Dataset, table: Table, settings: Settings) -> Scope:
     """Without `--future`, rows at the table's end that have drivers but no target serve as it."""
     calendar, notes = dataset.calendar, []
     assert calendar is not None
@@ -82,7 +82,7 @@ def timeline_for(dataset: Dataset, table: Table, settings: Settings) -> Timeline
     if settings.future is None or settings.until is not None or settings.horizon:
         asked = dict.fromkeys(groups, np.arange(origin + 1, end + 1))
     absent = tuple(name for name in dataset.features if name not in rows)
-    return Timeline(calendar, origin, asked, given, absent, tuple(notes))
+    return Scope(calendar, origin, asked, given, absent, tuple(notes))
 
 
 def _end(calendar: Calendar, origin: int, settings: Settings, last_given: int | None) -> int:
