@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from harness.analysis.intervals import scorer
+from harness.analysis.standing import scored
 from harness.analysis.verdict import judge
 from harness.analysis.wording import continued, metric_name, metric_value
 from harness.protocol import metrics
@@ -42,11 +43,11 @@ def judge_audit(results: Results, flattering: Mapping[str, Tables]) -> None:
     order = pd.Index(results.leaderboard["model"]).get_indexer(audit["model"])
     audit = audit.iloc[np.argsort(order, kind="stable")].reset_index(drop=True)
     results.tables["audit"] = audit
-    scored = audit[audit["status"] == "ok"]
+    ran = scored(audit)
     sentences = [
-        _describe(name, rows, scored, results.metric)
+        _describe(name, rows, ran, results.metric)
         for name in PRACTICES
-        if len(rows := scored[scored["evaluation"] == name])
+        if len(rows := ran[ran["evaluation"] == name])
     ]
     if sentences:
         sentences.append("Those scores leak: they are never evidence of accuracy.")
@@ -68,7 +69,7 @@ def _rows(name: str, tables: Tables, classes: Sequence[object], tested: np.ndarr
     names = [name for name in metrics.REGRESSION + metrics.CLASSIFICATION if name in board]
     columns = ["model", *(name for name in names if name != "skill"), "loss", "same"]
     means = pd.DataFrame(records, columns=columns).groupby("model").mean().astype(float)
-    means = means[means.index.isin(board.loc[board["status"] == "ok", "model"])]
+    means = means[means.index.isin(scored(board)["model"])]
     labels = board[["model"]].assign(evaluation=name, leaking=name != HONEST)
     return labels.join(means, on="model").join(board[["status", "reason"]])
 
@@ -77,12 +78,12 @@ def _loss(scores: Mapping[str, float]) -> float:
     return scores["mae"] if "mae" in scores else 1 - scores["accuracy"]
 
 
-def _describe(name: str, rows: pd.DataFrame, scored: pd.DataFrame, metric: str) -> str:
+def _describe(name: str, rows: pd.DataFrame, ran: pd.DataFrame, metric: str) -> str:
     factors = rows.set_index("model")["flattery"].fillna(np.inf)
     model, largest, median = factors.idxmax(), factors.max(), np.median(factors)
     if largest < 1.005:
         return f"{PRACTICES[name]} flatters no model here."
-    values = scored[scored["model"] == model].set_index("evaluation")[metric]
+    values = ran[ran["model"] == model].set_index("evaluation")[metric]
     claimed, honest = (metric_value(metric, values[each]) for each in (name, HONEST))
     size = f"by a factor of {largest:.3g} ({metric_name(metric)} {claimed} for an honest {honest})"
     if np.isinf(largest):

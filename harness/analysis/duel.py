@@ -8,6 +8,7 @@ import pandas as pd
 from harness.analysis import contests, significance
 from harness.analysis.contests import Contest, describe_contests, parameter_contests
 from harness.analysis.evidence import Evidence
+from harness.analysis.standing import scored
 from harness.analysis.verdict import judge, leak_warning
 from harness.analysis.wording import continued, counted, figure, listed
 from harness.results import Results
@@ -19,7 +20,7 @@ KEYS = ["model", "base", "tuner"]
 def judge_duel(results: Results) -> None:
     """Judge the rows as a bench's, then add `curves`, `overtuning`, `wins` and `contests`."""
     judge(results)
-    ran = results.leaderboard.query("status == 'ok'")
+    ran = scored(results.leaderboard)
     if ran.empty:
         return
     del results.tables["families"]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from harness.analysis import resampling, significance
 from harness.analysis.significance import ALPHA
+from harness.analysis.standing import scored
 from harness.results import Results
 
 MOST_BLOCKS = 100  # more units than this are merged, which costs almost no power
@@ -28,8 +29,7 @@ class Evidence:
 
     @classmethod
     def of(cls, results: Results) -> "Evidence":
-        board, protocol = results.leaderboard, results.run["protocol"]
-        models = board.loc[board["status"] == "ok", "model"].tolist()
+        models, protocol = scored(results.leaderboard)["model"].tolist(), results.run["protocol"]
         codes, names = pd.factorize(results.predictions["model"])
         model = pd.Index(models).get_indexer(names)[codes]
         predictions = results.predictions[model >= 0]

@@ -11,6 +11,7 @@ from harness.analysis import contests, significance
 from harness.analysis.contests import RATIO_LIMIT, Contest, describe_contests, parameter_contests
 from harness.analysis.resampling import sign_flip_test
 from harness.analysis.significance import ALPHA, Friedman
+from harness.analysis.standing import scored
 from harness.analysis.verdict import leak_warning
 from harness.analysis.wording import LEVEL, counted, listed
 from harness.protocol import metrics
@@ -28,7 +29,7 @@ def judge_suite(results: Results, benches: Mapping[str, Results]) -> None:
     ranks = _complete(losses).rank(axis=1)
     test = significance.friedman(ranks.to_numpy()) if min(ranks.shape) > 1 else None
     board = _leaderboard(boards, names, ranks.mean(), test)
-    decided = _decide(board[board["status"] == "ok"], losses)
+    decided = _decide(scored(board), losses)
     ranked = board.loc[board["mean_rank"].notna(), ["model", "mean_rank", "skill"]]
     scores = boards[["dataset", "model", "status", *names, "rank", "reason"]]
     results.tables |= {"leaderboard": board, "scores": scores, "ranks": ranked}
@@ -78,7 +79,7 @@ def _leaderboard(
 
 def _summary(rows: pd.DataFrame, names: list[str]) -> dict[str, Any]:
     """One model over all its data sets. A failure anywhere leaves it without a score."""
-    ran, broken = rows[rows["status"] == "ok"], rows[rows["status"].isin(["failed", "timeout"])]
+    ran, broken = scored(rows), rows[rows["status"].isin(["failed", "timeout"])]
     missed = broken if len(broken) else rows[rows["status"] != "ok"]
     status = "ok" if len(ran) and broken.empty else missed["status"].iloc[0]
     scores = {

@@ -6,6 +6,7 @@ from harness.analysis.evidence import Evidence
 from harness.analysis.families import compare_families, describe_families
 from harness.analysis.intervals import uncertainty
 from harness.analysis.significance import ALPHA
+from harness.analysis.standing import leaks, scored
 from harness.analysis.wording import LEVEL, counted, figure, listed, metric_name, metric_value
 from harness.results import Results
 
@@ -15,7 +16,7 @@ FEW = 15  # with fewer blocks than this, a wide tie says more about the data tha
 def judge(results: Results) -> None:
     """Add ties, intervals, pairwise tests and the verdict. docs/verdicts.md has the methods."""
     board, metric = results.leaderboard.assign(tied_with_best=False), results.metric
-    ran = board[board["status"] == "ok"]
+    ran = scored(board)
     if ran.empty:
         results.tables["leaderboard"] = board
         results.run["winner_without_luck"] = None
@@ -49,7 +50,7 @@ def judge(results: Results) -> None:
 
 def leak_warning(results: Results) -> list[str]:
     """The sentence that must open any verdict on leaking results."""
-    if results.run["protocol"].get("leaking"):
+    if leaks(results):
         return ["These results leak: models learnt from periods after those that they predict."]
     return []
 

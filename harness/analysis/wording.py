@@ -6,6 +6,7 @@ from harness.analysis.significance import ALPHA
 
 LEVEL = f"{1 - ALPHA:.0%}"
 NO_DIFFERENCE = "no clear difference"
+DRIVER_MODELS = {"damped": "a damped trend", "gm11": "GM(1,1)"}
 
 
 def figure(value: float) -> str:

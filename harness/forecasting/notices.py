@@ -6,11 +6,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from harness.analysis.wording import counted, figure, listed
+from harness.analysis.wording import DRIVER_MODELS, counted, figure, listed
+from harness.forecasting.outlook import FORECAST
 from harness.forecasting.projection import Projection
 from harness.forecasting.scenarios import BASE
-
-DRIVER_MODELS = {"damped": "a damped trend", "gm11": "GM(1,1)"}
 
 
 def verdict(chosen: Sequence[Projection], rivals: int) -> list[str]:
@@ -30,7 +29,7 @@ def verdict(chosen: Sequence[Projection], rivals: int) -> list[str]:
 def notes(chosen: Sequence[Projection]) -> Iterator[str]:
     study = chosen[0].past
     for each in chosen:
-        open_ended = {r["feature"]: None for r in each.outlook.rates if "forecast" in r["source"]}
+        open_ended = {r["feature"]: None for r in each.outlook.rates if FORECAST in r["source"]}
         if open_ended:
             yield (
                 f"In {each.outlook.scenario.name}, {DRIVER_MODELS[study.recipe.driver_model]} "
@@ -98,9 +97,13 @@ def _beyond_the_backtest(first: Projection) -> Iterator[str]:
         )
 
 
+def _where(row: pd.Series) -> str:
+    return f" in {row['group']}" if pd.notna(row["group"]) else ""
+
+
 def _ignored(chosen: Sequence[Projection]) -> Iterator[str]:
     first = chosen[0]
-    if len(chosen) == 1 and all(record["source"] == "forecast" for record in first.outlook.rates):
+    if len(chosen) == 1 and all(record["source"] == FORECAST for record in first.outlook.rates):
         return
     use = first.forecast.entry.model.drivers
     explained = first.forecast.seeds[0][0].details.get("elasticities")
@@ -122,9 +125,9 @@ def crossings(projections: Sequence[Projection]) -> Iterator[str]:
             below = high.values < low.values - 1e-9 * np.abs(low.values)
             if (at := np.flatnonzero(below & _favoured(high, low))).size:
                 row = high.frame().iloc[at[0]]
-                where = f" in {row['group']}" if pd.notna(row["group"]) else ""
+                when = f"{row['time']}{_where(row)}"
                 names = high.outlook.scenario.name, low.outlook.scenario.name
-                crossed.append(f"{names[0]} is below {names[1]} (first in {row['time']}{where})")
+                crossed.append(f"{names[0]} is below {names[1]} (first in {when})")
     if crossed:
         yield (
             f"Scenarios cross under {projections[0].label}: {listed(crossed)}. It has learnt that "
@@ -181,8 +184,7 @@ def _seeds(first: Projection) -> Iterator[str]:
     if len(first.by_seed) > 1:
         frame = first.frame()
         row = frame.loc[(frame["seed_high"] - frame["seed_low"]).idxmax()]
-        where = f" in {row['group']}" if pd.notna(row["group"]) else ""
         yield (
             f"Over {len(first.by_seed)} seeds, {row['scenario']} varies most in {row['time']}"
-            f"{where}: from {figure(row['seed_low'])} to {figure(row['seed_high'])}."
+            f"{_where(row)}: from {figure(row['seed_low'])} to {figure(row['seed_high'])}."
         )

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from harness.analysis.standing import leaks, scored
 from harness.results import Results
 
 UNDEFINED = "–"
@@ -106,7 +107,7 @@ def display(results: Results, name: str) -> Table | None:
     view = _VIEWS.get(name) or _View(header(name))
     frame = results.table(name)
     if "status" in frame:
-        frame = frame[frame["status"] == "ok"].drop(columns=["status", "reason"], errors="ignore")
+        frame = scored(frame).drop(columns=["status", "reason"], errors="ignore")
     if frame.empty:
         return None
     frame = _with_intervals(frame.reset_index(drop=True))
@@ -116,9 +117,7 @@ def display(results: Results, name: str) -> Table | None:
         if column in frame and _says_something(frame[column])
     ]
     title = view.title
-    if name in ("leaderboard", "steps", "families") and results.run.get("protocol", {}).get(
-        "leaking"
-    ):
+    if name in ("leaderboard", "steps", "families") and leaks(results):
         title += " (LEAKING: these scores flatter the models)"
     return Table(
         name=name,

@@ -2,6 +2,7 @@
 
 from harness.outputs.report import exports, facts, methods, outline, page
 from harness.outputs.report.figures import leaderboard
+from harness.outputs.report.page import summary_html
 from harness.results import Results
 
 __all__ = ["render", "summary_html"]
@@ -21,8 +22,3 @@ def render(results: Results) -> dict[str, bytes]:
     words = [*results.verdict, *results.cautions, *results.notes, paragraph]
     files = {path: text.encode("utf-8", "backslashreplace") for path, text in texts.items()}
     return files | {"tables.xlsx": exports.workbook(tables, words, warning)}
-
-
-def summary_html(results: Results) -> str:
-    """The verdict and the main table, for a notebook; it takes the notebook's own colours."""
-    return page.summary(results)

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from harness.analysis import standing
 from harness.results import Results
 
 LEAK_WARNING = "LEAKING: this evaluation flatters the models"
@@ -9,14 +10,13 @@ LEAK_WARNING = "LEAKING: this evaluation flatters the models"
 
 def leak_warning(results: Results) -> str:
     """The warning for every figure and table, if any score in the results leaks."""
-    leaks = (results.run.get("protocol") or {}).get("leaking")
-    return LEAK_WARNING if leaks or any(results.leaderboard.get("leaking", ())) else ""
+    leaks = standing.leaks(results) or any(results.leaderboard.get("leaking", ()))
+    return LEAK_WARNING if leaks else ""
 
 
 def scored(results: Results) -> pd.DataFrame:
     """The leaderboard's rows that have a score, best first."""
-    board = results.leaderboard
-    return board if board.empty else board[board["status"] == "ok"]
+    return standing.scored(results.leaderboard)
 
 
 def ranked(results: Results, table: pd.DataFrame) -> list[str]:

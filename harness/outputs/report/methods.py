@@ -2,12 +2,11 @@
 
 from collections import Counter
 
-from harness.analysis.wording import counted, listed
+from harness.analysis.wording import DRIVER_MODELS, counted, listed
 from harness.outputs.report import facts
 from harness.outputs.report.figures.forecast import interval_name
 from harness.results import Results
 
-_DRIVER_MODELS = {"damped": "a damped trend", "gm11": "GM(1,1)"}
 _SCHEMES = {
     "rolling": "an expanding-window rolling origin",
     "group": "grouped cross-validation",
@@ -110,7 +109,7 @@ def _inputs(results: Results) -> list[str]:
             + (f", except {', '.join(others)}, for which they were forecast." if others else ".")
         )
     elif "forecast drivers" in knew:
-        how = _DRIVER_MODELS[results.run["settings"]["driver_model"]]
+        how = DRIVER_MODELS[results.run["settings"]["driver_model"]]
         sentences.append(
             "The drivers' values in the test periods were themselves forecast"
             + f", by {how} unless a model forecasts its own" * (protocol["drivers"] == "forecast")

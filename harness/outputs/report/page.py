@@ -84,7 +84,8 @@ def report(results: Results, sections: list[Section], methods: str) -> str:
     )
 
 
-def summary(results: Results) -> str:
+def summary_html(results: Results) -> str:
+    """The verdict and the main table, for a notebook; it takes the notebook's own colours."""
     main = results.command if results.command in ("forecast", "audit") else "leaderboard"
     table = tables.display(results, main)
     return (

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from harness.analysis.standing import leaks
 from harness.results import Results
 
 Point = tuple[str, float, int]  # a metric's name, value and step
@@ -79,17 +80,13 @@ def headline_metrics(results: Results) -> list[str]:
     return [_metric_name(results, name) for name in ranks + names]
 
 
-def _leaking(results: Results) -> bool:
-    return bool(results.run.get("protocol", {}).get("leaking"))
-
-
 def _named(results: Results, name: str) -> str:
-    return f"{name} (leaking)" if _leaking(results) else name
+    return f"{name} (leaking)" if leaks(results) else name
 
 
 def _metric_name(results: Results, name: str) -> str:
     """Scores that leak get names of their own, so no sort or chart mixes them with honest ones."""
-    return _key(f"leaking_{name}" if _leaking(results) and name not in _COSTS else name)
+    return _key(f"leaking_{name}" if leaks(results) and name not in _COSTS else name)
 
 
 def _shared_tags(results: Results) -> dict[str, Any]:
@@ -97,7 +94,7 @@ def _shared_tags(results: Results) -> dict[str, Any]:
         "command": results.command,
         "dataset": results.name,
         "fingerprint": results.run.get("fingerprint"),
-        "leaking": _leaking(results),
+        "leaking": leaks(results),
     }
 
 
