@@ -84,9 +84,8 @@ class Inspection:
         if axes.calendar is None:
             return []
         found = missing_periods(frame, axes, target)
-        return [f"{kind}: {columns.listed(spans, 8)}." for kind, spans in found.items()] or [
-            "None."
-        ]
+        lines = [f"{kind}: {columns.listed(spans, 8)}." for kind, spans in found.items()]
+        return lines or ["None."]
 
 
 def inspect(source: Any, **options: Any) -> Inspection:
@@ -108,9 +107,8 @@ def _values(column: pd.Series, ordered: bool) -> str:
         ends = (column.min(), column.max())
         return " to ".join(f"{end:.9g}" if isinstance(end, float) else str(end) for end in ends)
     labels = column.dropna().unique()
-    return f"{len(labels)}: {', '.join(label[:16] for label in labels[:2])}" + ", …" * (
-        len(labels) > 2
-    )
+    shown = [label[:16] for label in labels[:2]] + ["…"] * (len(labels) > 2)
+    return f"{len(labels)}: {', '.join(shown)}"
 
 
 def _aligned(frame: pd.DataFrame) -> list[str]:
@@ -137,18 +135,12 @@ def _folds(dataset: Dataset, settings: Settings) -> list[str]:
         study = Study.of(dataset, settings)
     except InputError as error:
         return [f"A bench would stop here. {error}"]
-    plan, calendar = study.plan, dataset.calendar
-
-    def periods(rows: np.ndarray) -> str:
-        assert calendar
-        at = study.table.periods[rows]
-        return " to ".join(str(calendar.label(end)) for end in sorted({at.min(), at.max()}))
-
-    rows = []
+    plan, calendar, rows = study.plan, dataset.calendar, []
     for number, fold in enumerate(plan.folds[:_FOLDS_SHOWN]):
         row: dict[str, object] = {"fold": number}
-        if study.recipe.cv == "rolling":
-            row |= {"learns from": periods(fold.train), "scores": periods(fold.test)}
+        if calendar and study.recipe.cv == "rolling":
+            row["learns from"] = calendar.span(study.table.periods[fold.train])
+            row["scores"] = calendar.span(study.table.periods[fold.test])
         elif study.recipe.cv == "group":
             held_out = np.unique(study.table.group[fold.test])
             row["scores"] = columns.listed((study.table.groups[at] for at in held_out), 2)

@@ -68,6 +68,15 @@ class Calendar:
             return str(np.busday_offset(_THURSDAY, ordinal))
         return periods.name((self.unit, ordinal))
 
+    def span(self, numbers: np.ndarray) -> str:
+        """From the first of these periods to the last, in words.
+
+        >>> years = Calendar("year", 2020)
+        >>> years.span(np.array([0, 3])), years.span(np.array([1]))
+        ('2020 to 2023', '2021')
+        """
+        return " to ".join(str(self.label(end)) for end in sorted({numbers.min(), numbers.max()}))
+
     def _number(self, text: str, period: periods.Period | None) -> int:
         if self.unit == "step":
             ordinal = int(text) if re.fullmatch(r"-?\d{1,15}", text) else None

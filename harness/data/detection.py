@@ -80,11 +80,11 @@ class Search:
 
     def _suggests_time(self, name: str) -> bool:
         is_dated = self.frame[name].dtype != float and self._is_dated(name)
-        return is_dated or is_called(name, f"{vocabulary.YEAR}|{vocabulary.DATE}")
+        return is_dated or is_called(name, vocabulary.YEAR_OR_DATE)
 
     def _is_yearly(self, name: str) -> bool:
         """A year or a date for each row is a time series, even if its spelling is unknown."""
-        if not is_called(name, f"{vocabulary.YEAR}|{vocabulary.DATE}"):
+        if not is_called(name, vocabulary.YEAR_OR_DATE):
             return False
         return self.frame[name].nunique() > max(1, 0.9 * len(self.frame))
 

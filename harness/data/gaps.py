@@ -30,7 +30,7 @@ def missing_periods(frame: pd.DataFrame, axes: Axes, target: str | None) -> dict
 
 def _runs(numbers: np.ndarray, calendar: Calendar) -> list[str]:
     runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1) if len(numbers) else []
-    return [" to ".join(str(calendar.label(x)) for x in sorted({run[0], run[-1]})) for run in runs]
+    return [calendar.span(run) for run in runs]
 
 
 def jumps(dataset: Dataset) -> list[str]:

@@ -150,7 +150,7 @@ def months_of(days: Iterable[int] | np.ndarray) -> np.ndarray:
 
 
 def heading(cells: list[str]) -> str | None:
-    """'year' or 'period', as a name for cells that are all"""
+    """'year' or 'period', as a name for a column of these cells; None unless all are periods."""
     if not all(map(is_period, cells)):
         return None
     if any(cell.isdigit() and len(cell) == 4 and not 1800 <= int(cell) <= 2100 for cell in cells):

@@ -59,7 +59,7 @@ def _why_not(frame: pd.DataFrame, name: str, axes: Axes, faulty: bool) -> str | 
         return "it is empty"
     if vocabulary.is_nameless(name):
         return "it has no name"
-    if axes.time and vocabulary.is_called(name, f"{vocabulary.YEAR}|{vocabulary.DATE}"):
+    if axes.time and vocabulary.is_called(name, vocabulary.YEAR_OR_DATE):
         return "it only tells the time"
     if faulty:
         return "it is an identifier" if vocabulary.names_a_code(name) else None

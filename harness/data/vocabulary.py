@@ -8,6 +8,7 @@ YEAR = "year|yr|fiscalyear|calendaryear|年|年份|年度|jahr|année|annee|año
 QUARTER = "quarter|qtr|季度|季"
 MONTH = "month|月|月份"
 DATE = "date|datetime|timestamp|ds|日期|datum|fecha"
+YEAR_OR_DATE = f"{YEAR}|{DATE}"
 PERIOD = (
     f"{YEAR}|{QUARTER}|{MONTH}|{DATE}|yearmonth|年月|period|time|t|step|week|day|时间|時間|时期"
 )
