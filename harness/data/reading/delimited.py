@@ -17,12 +17,13 @@ from harness.errors import InputError
 
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _SAMPLE_LINES = 60
+_NOT_TEXT = "It is not a text table. Save it as CSV or xlsx, or give its --encoding."
 
 
 def read_delimited(data: bytes, hints: Hints) -> Grid:
     text, encoding = _decode(data, hints.encoding)
     if "\0" in text:
-        raise InputError("It is not a text table. Save it as CSV or xlsx, or give its --encoding.")
+        raise InputError(_NOT_TEXT)
     if re.match(r"(?i)\s*(<(!doctype|html|table|\?xml|meta)|[\[{]\s*[{\"])", text):
         raise InputError("It holds a web page, XML or JSON. Save the table as CSV or xlsx.")
     sample = [line[0] for line in islice(re.finditer(r"[^\r\n]{1,200000}", text), _SAMPLE_LINES)]
@@ -37,7 +38,9 @@ def read_delimited(data: bytes, hints: Hints) -> Grid:
 
 
 def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
-    encoding = encoding or chardet.detect(data, max_bytes=len(data) + 1)["encoding"] or "utf-8"
+    encoding = encoding or chardet.detect(data, max_bytes=len(data) + 1)["encoding"]
+    if encoding is None:
+        raise InputError(_NOT_TEXT)
     try:
         return data.decode(encoding).removeprefix("\ufeff"), encoding
     except LookupError:
