@@ -36,7 +36,8 @@ def _runs(numbers: np.ndarray, calendar: Calendar) -> list[str]:
 def jumps(dataset: Dataset) -> list[str]:
     """Changes of the target, from one period to the next, that are far outside its usual ones."""
     frame, y = dataset.frame, dataset.frame[dataset.target]
-    if dataset.calendar is None or y.dtype != float or (dataset.classes and not dataset.threshold):
+    holds_classes = dataset.classes and dataset.threshold is None
+    if dataset.calendar is None or y.dtype != float or holds_classes:
         return []
     group = frame[dataset.group] if dataset.group else pd.Series("", frame.index)
     period = pd.Series(dataset.calendar.index(frame[dataset.time]))

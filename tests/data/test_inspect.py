@@ -26,3 +26,9 @@ def test_it_needs_neither_a_target_nor_folds_that_fit(save):
     assert inspect(save(TABLE)).frame["year"].tolist() == YEARS
     assert "Add --target" in str(inspect(save(TABLE)))
     assert "A bench would stop here" in str(inspect(save(TABLE), target="y", folds=50))
+
+
+def test_jumps_are_found_under_a_threshold_of_zero(save):
+    rows = (f"{year},{year**2 % 7 - 40 + 80 * (year >= 2015)}" for year in range(2000, 2020))
+    path = save(" / ".join(["year,y", *rows]))
+    assert "typos: 2015" in str(inspect(path, target="y", threshold=0))
