@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from harness.data.user_files import user_path
 from harness.errors import InputError, unknown
 from harness.forecasting.saved import SavedModel, read_document
 from harness.outputs import files
@@ -33,5 +34,5 @@ def predict(
 def _saved_in(results: Results | Path | str) -> dict[str, dict[str, Any]]:
     if isinstance(results, Results):
         return results.saved
-    path = Path(results).expanduser()
+    path = user_path(results)
     return {path.stem: read_document(path)} if path.is_file() else files.read(path).saved

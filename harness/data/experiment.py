@@ -1,11 +1,10 @@
 """Experiment files: a source and settings, written in TOML."""
 
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.data.resolved import user_path
+from harness.data.user_files import read_toml, user_path
 from harness.errors import InputError, unknown
 from harness.settings import Settings
 
@@ -24,17 +23,9 @@ class Experiment:
 
 def read_experiment(path: Path) -> Experiment:
     """Validate an experiment file, and anchor the paths among its settings at its folder."""
-    try:
-        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        return _experiment(content, path.parent)
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    return read_toml(
+        path, lambda content: _experiment(content, path.parent), "Check its permissions."
+    )
 
 
 def _experiment(content: dict[str, Any], folder: Path) -> Experiment:
@@ -47,8 +38,9 @@ def _experiment(content: dict[str, Any], folder: Path) -> Experiment:
     if not source:
         raise InputError('Add source = "…": a built-in data set, a table file or a list of files.')
     settings = Settings.of(options)
-    for key in ("future", "scenarios", "out"):
-        if isinstance(options.get(key), str) and options[key] not in _SCENARIO_PRESETS:
+    is_preset = options.get("scenarios") in _SCENARIO_PRESETS
+    for key in ("future", "out") if is_preset else ("future", "out", "scenarios"):
+        if isinstance(options.get(key), str):
             options[key] = str(folder / user_path(options[key]))
     if settings.plugins:
         options["plugins"] = [folder / user_path(plugin) for plugin in settings.plugins]

@@ -10,7 +10,7 @@ from harness.data.ordering import as_text, filled
 from harness.data.reading.files import read_table
 from harness.data.reading.table import Hints, Table
 from harness.data.regions import region_key
-from harness.data.resolved import user_path
+from harness.data.user_files import user_path
 from harness.errors import InputError
 from harness.settings import Settings
 

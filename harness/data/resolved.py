@@ -11,12 +11,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def user_path(name: str | Path) -> Path:
-    """`~/` is the home folder, but `~$book.xlsx` is only a name."""
-    path = Path(name)
-    return path.expanduser() if path.parts[:1] == ("~",) else path
-
-
 @dataclass(frozen=True)
 class Part:
     """One table, with any options for reading that are its own."""

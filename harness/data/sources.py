@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from harness.data import catalogue
 from harness.data.experiment import read_experiment
-from harness.data.resolved import Part, Source, user_path
+from harness.data.resolved import Part, Source
+from harness.data.user_files import user_path
 from harness.errors import InputError, unknown
 from harness.settings import Settings
 

@@ -1,6 +1,5 @@
 """What a user can assume about the drivers: rates, values, or one of the built-in scenarios."""
 
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 from harness.data import columns
 from harness.data.calendar import Calendar
 from harness.data.dataset import Dataset
+from harness.data.user_files import read_toml, user_path
 from harness.errors import InputError, unknown
 from harness.settings import Settings
 
@@ -59,7 +59,8 @@ def scenarios_for(dataset: Dataset, settings: Settings, first: int) -> list[Scen
     if choice == "forecast":
         return [Scenario(BASE)]
     if choice not in PRESETS:
-        return reader.file(Path(choice).expanduser())
+        remedy = "Give --scenarios a TOML file, or one of quartiles, extremes and forecast."
+        return read_toml(user_path(choice), reader.scenarios, remedy)
     if not reader.drivers:
         raise InputError(f"--scenarios {choice} needs numeric drivers, and the table has none.")
     return _ladder(choice)
@@ -104,19 +105,6 @@ class _Reader:
         self.calendar: Calendar = dataset.calendar
         self.first = first
         self.drivers = [name for name in dataset.features if dataset.frame[name].dtype == float]
-
-    def file(self, path: Path) -> list[Scenario]:
-        try:
-            return self.scenarios(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-        except OSError as error:
-            raise InputError(
-                f"Cannot read the scenarios file {str(path)!r}: {error.strerror}. "
-                "Name a TOML file, or one of quartiles, extremes and forecast."
-            ) from None
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from None
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
 
     def scenarios(self, tables: Mapping[str, Any]) -> list[Scenario]:
         if not tables or not all(isinstance(table, Mapping) for table in tables.values()):

@@ -16,6 +16,7 @@ from urllib.parse import quote
 
 import pandas as pd
 
+from harness.data.user_files import user_path
 from harness.errors import InputError
 from harness.folders import write_atomically
 from harness.results import FORMAT_VERSION, Results
@@ -37,7 +38,7 @@ def claim(out: Path | None, name: str, key: str) -> Path:
     """Choose the results folder and check that it can be used, without creating it yet."""
     stamp = datetime.now().strftime("%Y%m%d-%H%M%S-%f")
     try:
-        folder = (out or Path("results", _file_name(name[:60]), stamp)).expanduser().resolve()
+        folder = user_path(out or Path("results", _file_name(name[:60]), stamp)).resolve()
         nearest = next(place for place in (folder, *folder.parents) if place.exists())
         tempfile.TemporaryFile(dir=nearest).close()
         _refuse_other_results(folder, key, _USUAL_FILES)
@@ -69,7 +70,7 @@ def write(results: Results, extra: Mapping[str, bytes]) -> None:
 
 def read(folder: Path | str) -> Results:
     """Open a folder that `write` completed."""
-    folder = Path(folder).expanduser().resolve()
+    folder = user_path(folder).resolve()
     if not (folder / RUN).is_file():
         raise InputError(f"{folder} has no {RUN}. Name the results folder that a command printed.")
     try:

@@ -82,6 +82,12 @@ def test_a_faulty_experiment_is_named(save, text, message):
         sources.resolve(save(text, "study.toml"), {})
 
 
+def test_an_experiments_folder_may_share_a_name_with_a_built_in_scenario(save, tmp_path):
+    path = save('source = "anhui_iswg" / out = "forecast" / scenarios = "forecast"', "study.toml")
+    _, settings = sources.resolve(path, {})
+    assert (settings.out, settings.scenarios) == (tmp_path / "forecast", "forecast")
+
+
 def test_exports_join_on_year_and_region(save, read):
     save("指标：产量(万吨) / 地区,2020年,2019年 / 北京市,2,1 / 安徽省,4,3", "a.csv")
     save("省份,2020,2021 / 安 徽,7,8 / 北京,5,6", "b.csv")

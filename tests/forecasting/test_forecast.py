@@ -192,3 +192,10 @@ def test_the_papers_forecasts_run(quiet, name):
 def test_mistakes_are_named(forecast, town, options, message):
     with pytest.raises(InputError, match=message):
         forecast(town, **options)
+
+
+def test_a_missing_file_that_begins_with_a_tilde_is_the_users_mistake(quiet):
+    with pytest.raises(InputError, match="Cannot read"):
+        harness.forecast("anhui_msw", scenarios="~$plans.toml", **quiet())
+    with pytest.raises(InputError, match="has no run"):
+        harness.predict("~$results", "rows.csv")

@@ -127,3 +127,10 @@ def test_unreadable_folders_are_explained(tmp_path, bench, written):
     (tmp_path / "run.json").write_text(json.dumps(run | {"format_version": 99}))
     with pytest.raises(InputError, match="Upgrade"):
         files.read(tmp_path)
+
+
+def test_a_tilde_that_names_no_home_is_part_of_the_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert files.claim(Path("~$draft"), "waste", "key") == tmp_path / "~$draft"
+    with pytest.raises(InputError, match="has no run"):
+        files.read("~$draft")
