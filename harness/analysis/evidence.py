@@ -6,9 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from harness.analysis import resampling, significance
+from harness.analysis import resampling, significance, standing
 from harness.analysis.significance import ALPHA
-from harness.analysis.standing import scored
 from harness.results import Results
 
 MOST_BLOCKS = 100  # more units than this are merged, which costs almost no power
@@ -29,15 +28,12 @@ class Evidence:
 
     @classmethod
     def of(cls, results: Results) -> "Evidence":
-        models, protocol = scored(results.leaderboard)["model"].tolist(), results.run["protocol"]
+        protocol = results.run["protocol"]
+        models = standing.scored(results.leaderboard)["model"].tolist()
         codes, names = pd.factorize(results.predictions["model"])
         model = pd.Index(models).get_indexer(names)[codes]
         predictions = results.predictions[model >= 0]
-        actual, predicted = predictions["actual"], predictions["predicted"]
-        if results.run["task"] == "classification":
-            loss = (actual != predicted).to_numpy(float)
-        else:
-            loss = np.abs(actual.to_numpy(float) - predicted.to_numpy(float))
+        loss = standing.losses(results, predictions).to_numpy()
         column = {"rolling": "fold", "group": "group", "kfold": "row"}[protocol["cv"]]
         unit = pd.factorize(predictions[column], sort=True)[0]
         repeats = protocol.get("repeats") or 1

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
+from harness.analysis.standing import losses
 from harness.outputs.report import facts
 from harness.outputs.report.drawing.axes import finite, linear, number, period_label
 from harness.outputs.report.drawing.canvas import FULL, HALF, ORANGE, PALETTE, Canvas
@@ -16,12 +17,6 @@ from harness.outputs.tables import header
 from harness.results import Results
 
 PERIODS, GROUPS = 16, 15  # the most columns and rows that stay legible
-
-
-def _losses(results: Results, table: pd.DataFrame) -> pd.Series:
-    if facts.classifies(results):
-        return (table["actual"] != table["predicted"]).astype(float)
-    return (table["actual"] - table["predicted"]).abs()
 
 
 def _shaded(means: pd.DataFrame, width: int) -> Canvas:
@@ -47,7 +42,7 @@ def over_time(results: Results) -> list[Figure]:
         return []
     names = [period_label(period) for period in periods]
     span = 1 if len(names) <= PERIODS else math.ceil(len(names) / 12)
-    means = _losses(results, table).groupby([table["model"], codes // span]).mean().unstack()
+    means = losses(results, table).groupby([table["model"], codes // span]).mean().unstack()
     caption = f"Each model's {facts.loss_name(results)} by test period; darker is worse."
     breaks = {period_label(period) for period in results.run["dataset"].get("breaks") or ()}
     if span > 1:
@@ -66,7 +61,7 @@ def by_group(results: Results) -> list[Figure]:
     table = table[table["model"].isin(models)]
     if table["group"].nunique() < 2:
         return []
-    means = _losses(results, table).groupby([table["group"], table["model"]]).mean().unstack()
+    means = losses(results, table).groupby([table["group"], table["model"]]).mean().unstack()
     hardest = means[models].nlargest(GROUPS, models[0])
     caption = f"The {facts.loss_name(results)} in each group; darker is worse."
     caption += facts.portion(len(hardest), len(means), "hardest", "groups")

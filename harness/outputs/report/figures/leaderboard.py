@@ -23,20 +23,19 @@ class _Scores(NamedTuple):
     axis: Axis
 
 
-def error_axis(errors: np.ndarray, *ends: np.ndarray, title: str) -> Axis:
-    """An axis that stops before one wild model squeezes the rest into a corner."""
-    typical = finite(errors)
+def score_axis(results: Results, scores: np.ndarray, drawn: np.ndarray) -> Axis:
+    """An axis for `drawn`. It stops before one wild error among `scores` squeezes the rest."""
+    if facts.classifies(results):
+        return linear(drawn, title=header(results.metric))
+    typical, title = finite(scores), f"MAE of {facts.target_title(results)}"
     limit = 3 * np.median(typical) if len(typical) else 0
-    return linear(np.minimum(finite(errors, *ends), limit or np.inf), title=title)
+    return linear(np.minimum(finite(drawn), limit or np.inf), title=title)
 
 
 def _scores(results: Results) -> _Scores:
     board, metric = facts.scored(results), results.metric
     spans = board.reindex(columns=[f"{metric}_low", metric, f"{metric}_high"]).to_numpy(float)
-    if facts.classifies(results):
-        axis = linear(spans, title=header(metric))
-    else:
-        axis = error_axis(spans[:, 1], spans, title=f"MAE of {facts.target_title(results)}")
+    axis = score_axis(results, spans[:, 1], spans)
     tied = board.get("tied_with_best", np.arange(len(board)) == 0)
     return _Scores(list(board["model"]), spans, [BLUE if tie else GREY for tie in tied], axis)
 

@@ -5,12 +5,10 @@ from itertools import cycle
 import numpy as np
 
 from harness.outputs.report import facts
-from harness.outputs.report.drawing.axes import linear
 from harness.outputs.report.drawing.canvas import BLUE, FULL, GREY, INK, MUTED, ORANGE, RED, Canvas
 from harness.outputs.report.drawing.figure import Figure, key
 from harness.outputs.report.drawing.rows import ROW, Rows, heat_map
-from harness.outputs.report.figures.leaderboard import error_axis
-from harness.outputs.tables import header
+from harness.outputs.report.figures.leaderboard import score_axis
 from harness.results import Results
 
 MODELS = 10  # the most columns whose names stay legible
@@ -29,10 +27,7 @@ def flattery(results: Results) -> list[Figure]:
     colours = [next(warm) if leaks[name] else BLUE for name in evaluations]
     scores = table.pivot(index="model", columns="evaluation", values=metric)
     values = scores.reindex(index=table["model"].unique(), columns=evaluations).to_numpy(float)
-    if facts.classifies(results):
-        axis = linear(values, title=header(metric))
-    else:
-        axis = error_axis(values[:, -1], values, title=f"MAE of {facts.target_title(results)}")
+    axis = score_axis(results, values[:, -1], values)
     chart = Rows(list(table["model"].unique()), axis, width=FULL)
     for row, own in enumerate(values):
         chart.linked_dots(row, own, colours)
