@@ -50,6 +50,7 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> NoReturn:
     """Exit with 0 when done, 1 if a model failed or timed out, 2 for bad input or usage."""
     gc.set_threshold(100_000)  # collecting during large imports costs a fifth of their time
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its idle threads would spin on the workers' cores
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
@@ -102,7 +103,7 @@ def _show(command: str, options: dict[str, Any]) -> int:
     if not options.get("scheduler"):
         from harness.engine import workers
 
-        workers.start_ahead()
+        workers.start_ahead(1 if options.get("jobs") == "1" else 2)
     results = getattr(harness, command)(options.pop("source"), **options)
     console.show(results)
     return int(results.failed)

@@ -4,6 +4,8 @@ import pickle
 from contextlib import suppress
 from pathlib import Path
 
+import cloudpickle
+
 from harness.engine.job import Job, Outcome
 from harness.folders import cache_dir, write_atomically
 from harness.protocol.folds import Fold
@@ -15,7 +17,7 @@ class Cache:
 
     def get(self, job: Job, fold: Fold) -> Outcome | None:
         if self.folder:
-            with suppress(OSError, pickle.UnpicklingError, EOFError):
+            with suppress(OSError, pickle.UnpicklingError, EOFError, ImportError):
                 return pickle.loads(self._file(self.folder, job, fold).read_bytes())
         return None
 
@@ -23,7 +25,7 @@ class Cache:
         """Failures are not kept, as the next try may go better; nor does a full disk stop a run."""
         if self.folder and outcome.status in ("ok", "skipped"):
             with suppress(OSError):
-                write_atomically(self._file(self.folder, job, fold), pickle.dumps(outcome))
+                write_atomically(self._file(self.folder, job, fold), cloudpickle.dumps(outcome))
 
     @staticmethod
     def _file(folder: Path, job: Job, fold: Fold) -> Path:

@@ -1,6 +1,7 @@
 """Forecasts of the drivers themselves, from what was known at an origin."""
 
 from contextlib import suppress
+from functools import lru_cache
 
 import numpy as np
 
@@ -29,6 +30,12 @@ def extended(series: np.ndarray, steps: int, method: str, season: int = 1) -> np
     return DampedTrend(context=Context(season=season)).fit(past, run).predict(ahead)[-steps:]
 
 
+@lru_cache(maxsize=50_000)
+def _remembered(series: bytes, steps: int, method: str, season: int) -> np.ndarray:
+    """Every model asks for the same forecasts."""
+    return extended(np.frombuffer(series), steps, method, season)
+
+
 def forecast_drivers(table: Table, origin: int, rows: np.ndarray, method: str) -> np.ndarray:
     """The table's drivers, with those after `origin` forecast as far as `rows` need them."""
     X, period = table.X.copy(), table.periods
@@ -39,7 +46,7 @@ def forecast_drivers(table: Table, origin: int, rows: np.ndarray, method: str) -
         past = table.at(X, group, np.arange(origin + 1))
         for column, series in enumerate(past.T):
             if table.numeric[column]:
-                future = extended(series, last - origin, method, table.season)
+                future = _remembered(series.tobytes(), last - origin, method, table.season)
                 X[later, column] = future[period[later] - origin - 1]
             elif not np.isnan(series).all():
                 X[later, column] = series[~np.isnan(series)][-1]

@@ -1,6 +1,7 @@
 """Rows of a leaderboard: a model with its tuner, budget and fixed parameters."""
 
 import hashlib
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
@@ -124,8 +125,11 @@ def resolve_entries(
         raise InputError("--models is empty. Name at least one; `harness models` lists them.")
     known = {*entries, *registry.models, *(entry.model.name for entry in entries.values())}
     for name in settings.params:
-        if name.partition("+")[0] not in known:
+        model, plus, tuner = name.partition("+")
+        if model not in known:
             raise unknown("model in the parameters", name, known)
+        if plus:
+            registry.tuner(tuner)
     return list(entries.values())
 
 
@@ -144,6 +148,10 @@ def _entry(item: str | Model, registry: "Registry", settings: "Settings", table:
     fixed = {**settings.params.get(model.name, {}), **settings.params.get(label, {})}
     digest = registry.digest(model)
     code = (object_digest(model) if digest is None else digest) + (registry.digest(tuner) or "")
+    try:
+        json.dumps(fixed)
+    except TypeError:  # a function or another object, whose repr does not show what it does
+        code += object_digest(fixed)
     return Entry(label, model, tuner, budget, fixed, code)
 
 

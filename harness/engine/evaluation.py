@@ -1,9 +1,10 @@
 """Evaluates one job on a fold: tune on the inner folds, refit, predict the held-out rows."""
 
-import random
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,12 @@ from harness.engine.fitting import (
     SeriesLearner,
     build,
     learner_for,
-    parameter_names,
+    seed_globals,
 )
+from harness.engine.fixed import check_fixed, wrong_parameters
 from harness.engine.importance import permutation_importance
 from harness.engine.job import Job, Outcome
-from harness.errors import InputError, NotApplicable, unknown
+from harness.errors import InputError, NotApplicable
 from harness.models.adapter import Context, Shape
 from harness.protocol.folds import Fold
 from harness.protocol.metrics import losses
@@ -47,33 +49,32 @@ class Evaluator:
         table = self.job.table
         shape = Shape(len(table.y), max(len(table.features), 1))
         context = Context(classes=table.classes)
-        usual = build(self.model, self.model.defaults_for(shape), self.seed, context)
+        build(self.model, self.model.defaults_for(shape), self.seed, context)
         if self.entry.fixed:
-            self._check_fixed(usual, shape, context)
+            check_fixed(self.entry, shape, context)
         if self.entry.tuner.search and (space := self.entry.space(shape)):
             next(self.entry.tuner.search(Problem.over(space, self.entry.budget, 0)), None)
 
-    def _check_fixed(self, usual: Any, shape: Shape, context: Context) -> None:
-        """The model builds with its defaults, so whatever is wrong now is the user's mistake."""
-        known = [*self.model.space_for(shape), *parameter_names(usual)]
-        for name in self.entry.fixed.keys() - set(known):
-            raise unknown(f"parameter of {self.model.name}", name, known)
-        try:
-            estimator = build(self.model, self.entry.params(shape, {}), self.seed, context)
-            if hasattr(estimator, "_parameter_constraints"):  # scikit-learn's own validation
-                estimator._validate_params()
-        except (TypeError, ValueError) as error:
-            raise InputError(f"Wrong parameters for {self.entry.label}: {error}") from None
-
     def evaluate(self, fold: Fold) -> Outcome:
-        outcome, started = Outcome(), time.perf_counter()
+        outcome, started, had_torch = Outcome(), time.perf_counter(), "torch" in sys.modules
         try:
             self._evaluate(fold, outcome)
         except NotApplicable as reason:
             outcome = Outcome("skipped", str(reason))
+        except Exception as error:
+            if self.entry.fixed and not isinstance(error, InputError) and self._works_unfixed(fold):
+                raise wrong_parameters(self.entry, error) from None
+            raise
+        if self.entry.code and not had_torch and "torch" in sys.modules:
+            self.learners, self.scorers = {}, {}  # the fit that imported it was not seeded
+            return self.evaluate(fold)
         outcome.seconds = outcome.seconds or time.perf_counter() - started
         self._forget_all_but(fold)
         return outcome
+
+    def _works_unfixed(self, fold: Fold) -> bool:
+        usual = Evaluator(replace(self.job, entry=replace(self.entry, fixed={}, budget=0)))
+        return guarded(lambda: usual.evaluate(fold)).status == "ok"
 
     def _evaluate(self, fold: Fold, outcome: Outcome) -> None:
         started = time.perf_counter()
@@ -158,9 +159,8 @@ class Evaluator:
         return self.learners[key]
 
     def _fit(self, learner: Learner, params: Params) -> Fitted:
-        if self.entry.code:  # other people's models may draw on the global generators
-            random.seed(self.seed)
-            np.random.seed(self.seed)
+        if self.entry.code:
+            seed_globals(self.seed)
         return learner.fit(params)
 
     def _paths(self, learner: Learner, fold: Fold) -> Paths:

@@ -1,53 +1,51 @@
 """Where folds are evaluated: in local worker processes, or the same ones on a Dask cluster."""
 
 import multiprocessing
-import pickle
+import uuid
 import warnings
-from typing import TYPE_CHECKING, Protocol
+from concurrent.futures import CancelledError
+from typing import Protocol
 
-import cloudpickle
 import loky
 
 from harness.engine import workers
+from harness.engine.job import Outcome
+from harness.engine.workers import Parcel
 from harness.errors import InputError
+from harness.protocol.folds import Fold
 
-if TYPE_CHECKING:
-    from harness.engine.job import Job, Outcome
-    from harness.protocol.folds import Fold
-
-CONNECT_SECONDS, FIRST_WORKER_SECONDS = 10, 600
+CONNECT_SECONDS, NO_WORKER_SECONDS = 10, 600
 
 
 class Executor(Protocol):
     """`size` slots, each of which evaluates one fold at a time."""
 
     size: int
+    name: str  # unique to this run
 
-    def run(self, slot: int, job: "Job", fold: "Fold", seconds: float) -> "Outcome": ...
+    def run(self, slot: int, parcel: Parcel, fold: Fold, seconds: float) -> Outcome: ...
 
     def close(self, abort: bool) -> None: ...
 
 
 class LocalExecutor:
     def __init__(self, jobs: int | None) -> None:
+        self.name = uuid.uuid4().hex
         self.size = jobs or loky.cpu_count()
         self.workers: dict[int, workers.Worker] = {}
-        self.jobs: dict[int, Job] = {}
         self.closed = False
 
-    def run(self, slot: int, job: "Job", fold: "Fold", seconds: float) -> "Outcome":
+    def run(self, slot: int, parcel: Parcel, fold: Fold, seconds: float) -> Outcome:
         if self.closed:
             raise RuntimeError("the executor is closed")
         if slot not in self.workers:
             self.workers[slot] = workers.borrow()
-        if self.jobs.get(slot) is not job:  # what it remembers of an equal job is not reused
-            self.jobs[slot], self.workers[slot].job_key = job, None
-        return self.workers[slot].run(job, fold, seconds)
+        return self.workers[slot].run(parcel, fold, seconds)
 
     def close(self, abort: bool) -> None:
         self.closed = True
         for worker in list(self.workers.values()):
-            if abort or worker.tainted:
+            if abort:
                 worker.stop()
             else:
                 workers.give_back(worker)
@@ -67,32 +65,49 @@ class DaskExecutor:
             self.client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+        self.name, self.address = uuid.uuid4().hex, address
+        self._wait_for_a_worker()
+        self.size = jobs or sum(self.client.nthreads().values())
+        warnings.filterwarnings("ignore", "Sending large graph", module="distributed")
+
+    def run(self, slot: int, parcel: Parcel, fold: Fold, seconds: float) -> Outcome:
+        from distributed import KilledWorker
+
         try:
-            self.client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)
+            future = self.client.submit(_run_on_cluster, parcel, fold, seconds, pure=False)
+            while True:
+                try:
+                    return future.result(timeout=NO_WORKER_SECONDS)
+                except TimeoutError:
+                    self._wait_for_a_worker()
+        except KilledWorker:
+            return Outcome("failed", "it took down every Dask worker that tried it")
+        except (CancelledError, OSError, RuntimeError) as error:
+            raise InputError(
+                f"The Dask scheduler at {self.address} was lost ({type(error).__name__}). "
+                "Once it is back, the same command resumes."
+            ) from None
+
+    def _wait_for_a_worker(self) -> None:
+        try:
+            self.client.wait_for_workers(1, timeout=NO_WORKER_SECONDS)
         except TimeoutError:
             self.client.close()
             raise InputError(
-                f"The scheduler at {address} had no worker for {FIRST_WORKER_SECONDS} s. Start one."
+                f"The scheduler at {self.address} has had no worker for {NO_WORKER_SECONDS} s. "
+                "Start one, and run the same command again."
             ) from None
-        self.size = jobs or sum(self.client.nthreads().values())
-
-    def run(self, slot: int, job: "Job", fold: "Fold", seconds: float) -> "Outcome":
-        task = cloudpickle.dumps((job, fold))
-        with warnings.catch_warnings(action="ignore"):  # about the size of a large table
-            future = self.client.submit(_run_on_cluster, task, seconds, pure=False)
-        return future.result()
 
     def close(self, abort: bool) -> None:
         self.client.close()
 
 
-def _run_on_cluster(task: bytes, seconds: float) -> "Outcome":
+def _run_on_cluster(parcel: Parcel, fold: Fold, seconds: float) -> Outcome:
     # Dask's workers are daemons, which may not have children; ours end with their parent anyway.
     multiprocessing.current_process()._config["daemon"] = False  # type: ignore[attr-defined]
-    job, fold = pickle.loads(task)
-    worker = workers.borrow(job.key)
+    worker = workers.borrow(parcel.name)
     try:
-        return worker.run(job, fold, seconds)
+        return worker.run(parcel, fold, seconds)
     finally:
         workers.give_back(worker)
 

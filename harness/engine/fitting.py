@@ -7,7 +7,8 @@ Backtests, forecasts and saved models all predict through a `Learner`:
     predicted = learner.asker(learner.window.paths(rows))(fitted)
 """
 
-import inspect
+import random
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
@@ -76,13 +77,12 @@ def build(model: Model, params: Params, seed: int, context: Context) -> Any:
     return estimator
 
 
-def parameter_names(estimator: Any) -> list[str]:
-    """The keywords that an estimator takes; a thin wrapper takes those of its `estimator`."""
-    if hasattr(estimator, "get_params"):
-        return [*estimator.get_params(), *inspect.signature(type(estimator)).parameters]
-    if hasattr(estimator, "estimator"):
-        return parameter_names(estimator.estimator)
-    return list(inspect.signature(type(estimator)).parameters)
+def seed_globals(seed: int) -> None:
+    """For other people's models, which may draw on the global generators."""
+    random.seed(seed)
+    np.random.seed(seed)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)
 
 
 class TableLearner:
@@ -145,9 +145,10 @@ class TableLearner:
         try:
             self.fitter = self.fitter or self.model.fast(self.X, self.y, self.seed)
             return self.fitter(params)
-        except (ImportError, AttributeError, TypeError):
-            # A parameter that the fast path does not know, or a library whose internals have
-            # moved. The plain call gives the same answer, or the real error.
+        except NotImplementedError:  # it leaves these parameters to the plain call
+            return None
+        except (ImportError, AttributeError, TypeError) as error:  # a library's internals moved
+            self.notes.add(f"the slow path, as the fast one broke ({type(error).__name__})")
             self.fast = False
             return None
 
@@ -197,7 +198,7 @@ class SeriesLearner:
     def estimator(self, fitted: Fitted, group: int) -> Any:
         if group not in fitted.estimators:
             history = self.history(group)
-            unit = "observed periods" if self.model.raw else "unbroken periods"
+            unit = "periods since the latest gap" if history.cut else "periods"
             _need_rows(self.model, int((~np.isnan(history.y)).sum()), unit)
             estimator = build(self.model, fitted.params, self.seed, self.context)
             estimator.fit(history.X.copy(), history.y.copy())
@@ -215,16 +216,18 @@ class SeriesLearner:
             raise NotApplicable("has no in-sample fit")
         return values
 
-    def future(self, paths: Paths, path: int) -> np.ndarray:
+    def future(self, paths: Paths, path: int, steps: int | None = None) -> np.ndarray:
         """The drivers that the model is given for one path, up to its last asked step."""
-        steps = paths.step[paths.path == path].max() + 1
+        steps = steps or paths.step[paths.path == path].max() + 1
         X = paths.drivers[path, :steps][:, self.columns]
         if self.model.drivers != "given":
             return np.full_like(X, np.nan)
         return X if self.model.raw else carried_forward(self.history(paths.group[path]).X[-1], X)
 
     def asker(self, paths: Paths) -> Callable[[Fitted], np.ndarray]:
-        futures = [self.future(paths, path) for path in range(len(paths.group))]
+        lengths = np.zeros(len(paths.group), int)
+        np.maximum.at(lengths, paths.path, paths.step + 1)
+        futures = [self.future(paths, path, steps) for path, steps in enumerate(lengths)]
         table = self.window.table
 
         def ask(fitted: Fitted) -> np.ndarray:
@@ -244,7 +247,7 @@ class SeriesLearner:
 
 def _need_rows(model: Model, found: int, unit: str) -> None:
     if found < model.min_rows:
-        raise NotApplicable(f"needs {model.min_rows} {unit}, found {found}")
+        raise NotApplicable(f"needs {model.min_rows} {unit}, and one fold has {found}")
 
 
 def _checked(output: Any, shape: tuple[int, ...]) -> np.ndarray:

@@ -73,9 +73,16 @@ def _notes(study: Study, evaluations: Sequence[Evaluation]) -> list[str]:
     if not table.classes and any((table.y[fold.test] == 0).any() for fold in study.plan.folds):
         notes.append("MAPE is undefined, because a scored target is zero.")
     if recipe.select and recipe.select.startswith("gra"):
-        scalings = {"first": "its first value", "mean": "its mean", "range": "its range"}
+        scaling = "its range"
+        if recipe.gra_scaling != "range":
+            scaling = f"its {recipe.gra_scaling} value (or, if that is zero, its range)"
         notes.append(
-            f"Relational grades (ρ = 0.5) scale each column by {scalings[recipe.gra_scaling]}, or "
-            "by its range if that is zero; --gra-scaling changes this, and may change the ranking."
+            f"Relational grades (ρ = 0.5) scale each column by {scaling}; --gra-scaling changes "
+            "this, and may change the ranking."
         )
+    if study.plan.leaking and not table.classes:
+        notes.append("On shuffled periods, skill is measured against the training mean.")
+    running = {name for each in evaluations for name in (each.entry.label, each.entry.model.name)}
+    if idle := sorted(study.settings.params.keys() - running):
+        notes.append(f"Parameters were given for {', '.join(idle)}, which did not run.")
     return notes

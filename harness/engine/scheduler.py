@@ -1,13 +1,17 @@
 """Shares folds out among an executor's slots, and checkpoints each as it finishes."""
 
+import uuid
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 
+import cloudpickle
+
 from harness.engine.cache import Cache
 from harness.engine.executors import Executor
 from harness.engine.job import Job, Outcome
+from harness.engine.workers import Parcel
 from harness.protocol.folds import Fold
 
 Progress = Callable[[float, float, str], None]
@@ -22,7 +26,11 @@ class Chain:
     outcomes: dict[int, Outcome] = field(default_factory=dict)
     waiting: deque[int] = field(default_factory=deque)
     slots: list[int] = field(default_factory=list)  # those that have worked on it, first first
-    spent: float = 0.0  # seconds, in this run
+    parcel: Parcel | None = None  # while it is being worked on
+
+    @property
+    def spent(self) -> float:
+        return sum(outcome.seconds for outcome in self.outcomes.values())
 
     @property
     def fold_cost(self) -> float:
@@ -52,7 +60,7 @@ def run_chains(
                     break
                 last[slot], at = task
                 chain, left = last[slot], max(timeout - last[slot].spent, 0)
-                future = threads.submit(executor.run, slot, chain.job, chain.folds[at], left)
+                future = threads.submit(_attempt, executor, slot, chain, at, left)
                 running[future] = (slot, chain, at)
             if not running:
                 return
@@ -67,22 +75,41 @@ def run_chains(
         threads.shutdown(wait=False)
 
 
+def _attempt(executor: Executor, slot: int, chain: Chain, at: int, seconds: float) -> Outcome:
+    if (parcel := chain.parcel) is None:
+        try:
+            payload = cloudpickle.dumps(chain.job)
+        except Exception as error:  # pickling runs other people's code, which may raise anything
+            return Outcome("failed", f"cannot be sent to a worker: {error}")
+        editable_in = executor.name if chain.job.entry.code else None
+        parcel = chain.parcel = Parcel(payload, uuid.uuid4().hex, editable_in)
+    return executor.run(slot, parcel, chain.folds[at], seconds)
+
+
 def _next_task(chains: Sequence[Chain], slot: int, own: Chain | None) -> tuple[Chain, int] | None:
     """Carry on; or start the costliest chain; or help the longest one, from its far end."""
     if own is None or not own.waiting:
         unfinished = [chain for chain in chains if chain.waiting]
         if not unfinished:
             return None
-        own = max(unfinished, key=lambda c: (not c.slots, c.fold_cost * len(c.waiting)))
+        own = max(unfinished, key=_urgency)
         own.slots.append(slot)
     return own, own.waiting.popleft() if own.slots[0] == slot else own.waiting.pop()
 
 
+def _urgency(chain: Chain) -> tuple[bool, bool, float]:
+    """Fixed parameters are tried first, so that a mistake in them is reported at once."""
+    fresh = not chain.slots
+    return fresh, fresh and bool(chain.job.entry.fixed), chain.fold_cost * len(chain.waiting)
+
+
 def _record(chain: Chain, at: int, outcome: Outcome, cache: Cache, timeout: float) -> None:
-    if outcome.status == "timeout":
-        outcome.reason = f"took more than {timeout:g} s; raise --timeout or lower --budget"
+    if outcome.status == "timeout" or chain.spent + outcome.seconds > timeout:
+        reason = f"took more than {timeout:g} s; raise --timeout or lower --budget"
+        outcome = Outcome("timeout", reason)
     if outcome.status in ("failed", "timeout"):
         chain.waiting.clear()
+    if not chain.waiting:
+        chain.parcel = None
     chain.outcomes[at] = outcome
-    chain.spent += outcome.seconds
     cache.put(chain.job, chain.folds[at], outcome)

@@ -9,16 +9,15 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import cloudpickle
 import loky
 
 if TYPE_CHECKING:
     from harness.engine.evaluation import Evaluator
-    from harness.engine.job import Job, Outcome
+    from harness.engine.job import Outcome
     from harness.protocol.folds import Fold
 
 ONE_THREAD = dict.fromkeys(
@@ -27,66 +26,85 @@ ONE_THREAD = dict.fromkeys(
 IMPORT_SECONDS = 60  # allowed beyond the timeout, for starting up and importing libraries
 
 
+@dataclass(frozen=True)
+class Parcel:
+    """A pickled job. Only the worker's own process unpacks it, and so imports its code."""
+
+    payload: bytes
+    name: str  # unique: no two parcels share what a worker remembers
+    # For code that the user may edit, the run that sent it. Later runs get a fresh process.
+    editable_in: str | None
+
+
 class Worker:
     """The caller's handle on one process, which is replaced if it dies or is killed."""
 
     def __init__(self) -> None:
-        self.job_key: str | None = None  # the job that the process has loaded
-        self.tainted = False  # whether it has run code that the user may edit
         self.stopped = False
         self._start()
 
     def _start(self) -> None:
+        self.loaded: str | None = None  # the parcel that the process holds
+        self.edited_in: str | None = None  # the run whose editable code it has imported
         self.pool = loky.ProcessPoolExecutor(
             1, initializer=_settle_in, initargs=(os.getpid(),), env=ONE_THREAD
         )
         self.pool.submit(_import_engine)
 
-    def run(self, job: "Job", fold: "Fold", seconds: float) -> "Outcome":
+    def run(self, parcel: Parcel, fold: "Fold", seconds: float) -> "Outcome":
         """Evaluate one fold, within `seconds`."""
         from harness.engine.job import Outcome
 
         try:
-            if self.job_key != job.key:
-                self.job_key, self.tainted = None, self.tainted or bool(job.entry.code)
-                payload = cloudpickle.dumps(job)
-                loaded = self._call(seconds + IMPORT_SECONDS, _load, payload, sys.path)
-                if loaded.status != "ok":
-                    return loaded
-                self.job_key = job.key
-            return self._call(seconds, _evaluate, fold)
+            if self.loaded != parcel.name and (trouble := self._load(parcel, seconds)):
+                return trouble
+            return self.pool.submit(_evaluate, fold).result(seconds)
         except TimeoutError:
             outcome = Outcome("timeout")
         except BrokenExecutor:
             outcome = Outcome("failed", "its process crashed, or ran out of memory and was killed")
-        self.job_key = None
+        self._restart()
+        return outcome
+
+    def _load(self, parcel: Parcel, seconds: float) -> "Outcome | None":
+        if parcel.editable_in and self.edited_in not in (None, parcel.editable_in):
+            self._restart()
+        try:
+            self.pool.submit(int).result()
+        except BrokenExecutor:  # it died while idle, which is not this model's doing
+            self._restart()
+        self.loaded, self.edited_in = None, parcel.editable_in or self.edited_in
+        outcome = self.pool.submit(_load, parcel.payload, sys.path).result(seconds + IMPORT_SECONDS)
+        if outcome.status != "ok":
+            return outcome
+        self.loaded = parcel.name
+        return None
+
+    def _restart(self) -> None:
         self.pool.shutdown(kill_workers=True)
         if not self.stopped:
             self._start()
-        return outcome
 
     def stop(self) -> None:
         self.stopped = True
         self.pool.shutdown(kill_workers=True)
-
-    def _call(self, seconds: float, function: Callable[..., "Outcome"], *args: Any) -> "Outcome":
-        return self.pool.submit(function, *args).result(seconds)
 
 
 _idle: list[Worker] = []  # kept between calls, as importing the libraries takes seconds
 _idle_lock = threading.Lock()
 
 
-def borrow(job_key: str | None = None) -> Worker:
-    """An idle worker, if possible one that has this job loaded; or a new one."""
+def borrow(parcel: str | None = None) -> Worker:
+    """An idle worker, if possible one that holds this parcel; or a new one."""
     with _idle_lock:
-        _idle.sort(key=lambda worker: worker.job_key == job_key)
+        _idle.sort(key=lambda worker: worker.loaded == parcel)
         return _idle.pop() if _idle else Worker()
 
 
-def start_ahead() -> None:
-    """Start a worker now, so that its start-up overlaps with the caller's own."""
-    give_back(borrow())
+def start_ahead(count: int) -> None:
+    """Start workers now, so that their start-up overlaps with the caller's own."""
+    for worker in [borrow() for _ in range(count)]:
+        give_back(worker)
 
 
 def give_back(worker: Worker) -> None:

@@ -71,7 +71,8 @@ class Model:
     tune_rows: int | None = None  # costly models tune on a sample of at most this many rows
     max_rows: int | None = None  # and are fitted on a sample of at most this many
     # Regression only: `fast(X, y, seed)` returns a function from parameters to a predictor. It
-    # may share work between calls, and must predict just as `regressor` does.
+    # may share work between calls, must predict just as `regressor` does, and may raise
+    # NotImplementedError to leave some parameters to it.
     fast: FastPath | None = None
     cost: float = 1.0  # a rough relative running time: costly models start first
 
@@ -90,6 +91,16 @@ class Model:
 
     def defaults_for(self, shape: Shape) -> Params:
         return self.defaults if isinstance(self.defaults, Mapping) else self.defaults(shape)
+
+
+def only_positive(params: Params, *names: str) -> Params:
+    """For a fast path: decline other parameters, and values that need the library's own checks."""
+    for name, value in params.items():
+        if name not in names or not (
+            value is None or (isinstance(value, int | float) and value > 0)
+        ):
+            raise NotImplementedError(name)
+    return params
 
 
 @dataclass(frozen=True)

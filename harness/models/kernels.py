@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from harness.models.adapter import Fitter, Lazy, Model, Predictor, Shape
+from harness.models.adapter import Fitter, Lazy, Model, Predictor, Shape, only_positive
 from harness.tuning.space import Choice, Float, Int, Params, Space
 
 KERNEL_TUNE_ROWS, KERNEL_MAX_ROWS = 1500, 10_000  # libsvm's time grows with the rows squared
@@ -44,12 +44,7 @@ def _libsvm(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
         machine = _libsvm.fit(X, y, C=C, epsilon=epsilon, max_iter=max_iter, **kernel)[:7]
         return lambda X: _libsvm.predict(X, *machine, **kernel)
 
-    def fit(params: Params) -> Predictor:
-        if isinstance(params.get("gamma"), str) or min(params.values(), default=1) <= 0:
-            raise TypeError("left to SVR, which knows these values or says what is wrong")
-        return solve(**params)
-
-    return fit
+    return lambda params: solve(**only_positive(params, "C", "gamma", "epsilon", "max_iter"))
 
 
 class PlattSVC:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from harness.models.adapter import Fitter, Lazy, Model, Predictor
-from harness.tuning.space import Choice, Float, Params
+from harness.models.adapter import Fitter, Lazy, Model, Predictor, only_positive
+from harness.tuning.space import Choice, Float
 
 
 def _logistic(alpha: float = 1e-4, **params: Any) -> Any:
@@ -32,10 +32,7 @@ def _ridge_path(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
         coefficients = right.T @ (projected / (strength**2 + alpha))
         return lambda X: (X - centre) @ coefficients + level
 
-    def fit(params: Params) -> Predictor:
-        return solve(**params)
-
-    return fit
+    return lambda params: solve(**only_positive(params, "alpha"))
 
 
 linear = Model(

@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cache
 from importlib.machinery import PathFinder
 from pathlib import Path
+from pickle import PicklingError
 from types import ModuleType
 
 import cloudpickle
@@ -54,7 +55,10 @@ def object_digest(item: object) -> str:
     own = (getattr(module, "__file__", None) for module in list(sys.modules.values()))
     files = sorted({Path(file) for file in own if isinstance(file, str) and _is_users(Path(file))})
     sources = (file.read_bytes() for file in files if file.is_file())
-    return digest_of(sorted(installed().items()), cloudpickle.dumps(item), *sources)
+    try:
+        return digest_of(sorted(installed().items()), cloudpickle.dumps(item), *sources)
+    except (TypeError, PicklingError):
+        return "unpicklable"  # its row fails, with the reason, when it is sent to a worker
 
 
 def digest_of(*parts: object) -> str:
@@ -69,24 +73,19 @@ def run_plugin_file(path: Path, name: str) -> ModuleType:
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
     cloudpickle.register_pickle_by_value(module)
-    for stale in _neighbours.pop(name, ()):
-        sys.modules.pop(stale, None)
     before = set(sys.modules)
     sys.path.insert(0, str(path.parent))
     try:
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
     finally:
         sys.path.remove(str(path.parent))
-    _neighbours[name] = []
-    for imported in set(sys.modules) - before:
-        file = Path(getattr(sys.modules[imported], "__file__", None) or "")
-        if _is_users(file) and file.is_relative_to(path.parent):
-            cloudpickle.register_pickle_by_value(sys.modules[imported])
-            _neighbours[name].append(imported)
+        for imported in set(sys.modules) - before:
+            file = Path(getattr(sys.modules[imported], "__file__", None) or "")
+            if _is_users(file) and file.is_relative_to(path.parent):
+                del sys.modules[imported]  # cloudpickle sends what it cannot import by value
     return module
 
 
-_neighbours: dict[str, list[str]] = {}  # per plugin file, the modules it loaded from beside it
 _NOT_USERS = (
     *(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib")),
     str(PACKAGE),

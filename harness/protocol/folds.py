@@ -53,7 +53,11 @@ def plan_folds(table: Table, recipe: Recipe, settings: "Settings") -> Plan:
     """The folds that the data's roles and the settings call for."""
     scored = np.ones(len(table.y), bool)
     if settings.focus is not None:
-        scored = table.group == focus_code(table, settings.focus)
+        try:
+            scored = table.group == focus_code(table, settings.focus)
+        except InputError as error:
+            cut = f" Only rows up to {settings.train_until} count." * bool(settings.train_until)
+            raise InputError(f"{error}{cut}") from None
     if recipe.cv == "rolling":
         return RollingOrigins(table, recipe, settings).plan(scored)
     return Partitions(table, recipe, settings).plan(scored)
@@ -143,7 +147,7 @@ class RollingOrigins:
         unit = "periods" if self.table.groups else "rows"
         subject = f"--folds {wanted}" if wanted else "A backtest"
         ahead = f" at --horizon {self.horizon}" if self.horizon > 1 else ""
-        gaps = ", too broken by gaps" if found >= needed else ""
+        gaps = ", but gaps or late starts leave too few usable" if found >= needed else ""
         remedy = f"Use --folds {fitting}." if fitting else "Add rows, or ask for less."
         return InputError(
             f"Too few rows. {subject}{ahead} needs {needed} consecutive {unit} with a target "
@@ -164,7 +168,7 @@ class Partitions:
         count = self.settings.folds or min(FOLDS, max(self._units(self.rows), 2))
         self._check(count)
         repeats = self.settings.repeats or self._default_repeats()
-        outer = [fold for _ in range(repeats) for fold in self._split(self.rows, count)]
+        outer = [fold for at in range(repeats) for fold in self._split(self.rows, count, at > 0)]
         if (smallest := min(len(fold.train) for fold in outer)) < TRAIN_ROWS:
             raise InputError(
                 f"Too few rows. Each fold needs {TRAIN_ROWS} rows to train on, and one of the "
@@ -210,8 +214,10 @@ class Partitions:
                 f"has {found}. Add {unit}, or use fewer folds."
             )
 
-    def _split(self, rows: np.ndarray, count: int) -> list[Fold]:
-        part = self._deal_groups(rows, count) if self.grouped else self._deal_rows(rows, count)
+    def _split(self, rows: np.ndarray, count: int, repeat: bool = False) -> list[Fold]:
+        part = (
+            self._deal_groups(rows, count, repeat) if self.grouped else self._deal_rows(rows, count)
+        )
         return [Fold(rows[part != at], rows[part == at]) for at in range(count)]
 
     def _deal_rows(self, rows: np.ndarray, count: int) -> np.ndarray:
@@ -220,14 +226,14 @@ class Partitions:
             order = order[np.argsort(self.table.y[rows][order], kind="stable")]
         return np.argsort(order) % count
 
-    def _deal_groups(self, rows: np.ndarray, count: int) -> np.ndarray:
-        """Largest group first, each to the fold that has the fewest rows so far."""
+    def _deal_groups(self, rows: np.ndarray, count: int, repeat: bool) -> np.ndarray:
+        """Each to the fold with the fewest rows so far: largest first, or in a repeat, shuffled."""
         _, member, sizes = np.unique(
             self.table.group[rows], return_inverse=True, return_counts=True
         )
         order = self.rng.permutation(len(sizes))
         part, load = np.empty(len(sizes), int), np.zeros(count, int)
-        for group in order[np.argsort(-sizes[order], kind="stable")]:
+        for group in order if repeat else order[np.argsort(-sizes[order], kind="stable")]:
             part[group] = load.argmin()
             load[part[group]] += sizes[group]
         return part[member]

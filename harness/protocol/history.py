@@ -25,7 +25,7 @@ def driver_columns(window: Window) -> np.ndarray:
 def history_of(window: Window, group: int, gaps: bool) -> History:
     """With `gaps`, everything, NaN included; otherwise the latest unbroken run, drivers filled."""
     table = window.table
-    seen = np.sort(table.periods[window.observed[table.group[window.observed] == group]])
+    seen = np.flatnonzero(~np.isnan(table.at(table.y, group, np.arange(table.span))))
     breaks = np.flatnonzero(np.diff(seen) > 1)
     cut = bool(len(breaks)) and not gaps
     periods = np.arange(seen[breaks[-1] + 1] if cut else seen[0], seen[-1] + 1)

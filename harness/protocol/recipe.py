@@ -46,6 +46,8 @@ class Recipe:
         asked = {"--repeats": (settings.repeats or 1) > 1}
         _refuse(asked, cv == "rolling", "shuffled or grouped folds; use --seeds over time")
         _refuse({"--select": bool(settings.select)}, not table.numeric.any(), "numeric features")
+        asked = {"--select gra": (settings.select or "").startswith("gra")}
+        _refuse(asked, bool(table.classes), "a numeric target; for classes, use corr:COUNT")
         trending = has_past and not table.classes
         return cls(
             cv=cv,

@@ -40,6 +40,17 @@ def correlations(target: np.ndarray, factors: np.ndarray) -> np.ndarray:
     return np.abs(_column_means(x * y)) / np.where(spread > 0, spread, np.inf)
 
 
+def correlation_ratios(codes: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """For classes, η: the root of each column's share of variance that lies between them."""
+    centred = factors - _column_means(factors)
+    between = np.zeros_like(centred)
+    for code in np.unique(codes):
+        between[codes == code] = _column_means(centred[codes == code])
+    total = _column_means(centred**2)
+    explained = _column_means(np.where(np.isnan(factors), np.nan, between**2))
+    return np.sqrt(explained / np.where(total > 0, total, np.inf))
+
+
 def chosen(grades: np.ndarray, rule: str, amount: float) -> np.ndarray:
     """Which columns a rule keeps. A threshold that none reaches keeps the best one."""
     count = max(int((grades >= amount).sum()), 1) if rule == "gra" else int(amount)

@@ -68,14 +68,19 @@ class Table:
         return np.array([labels is None for labels in self.categories], bool)
 
     @cached_property
+    def span(self) -> int:
+        """The number of periods from the first to the last."""
+        return int(self.periods.max()) + 1
+
+    @cached_property
     def _grid(self) -> np.ndarray:
-        grid = np.full((self.group.max() + 1, self.periods.max() + 1), -1)
+        grid = np.full((self.group.max() + 1, self.span), -1)
         grid[self.group, self.periods] = np.arange(len(self.y))
         return grid
 
     def at(self, values: np.ndarray, group: np.ndarray | int, period: np.ndarray) -> np.ndarray:
         """Per-row `values` by group and period; NaN where the calendar has no row."""
-        inside = (period >= 0) & (period < self._grid.shape[1])
+        inside = (period >= 0) & (period < self.span)
         rows = np.where(inside, self._grid[group, np.where(inside, period, 0)], -1)
         found = values[rows].astype(float)
         found[rows < 0] = np.nan

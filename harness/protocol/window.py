@@ -79,7 +79,8 @@ class Window:
         table, rows = self.table, self.observed
         grades = np.full(len(table.features), np.nan)
         if self.rule[0] == "corr":
-            found = selection.correlations(self.targets(), self.features()[:, table.numeric])
+            grade = selection.correlation_ratios if table.classes else selection.correlations
+            found = grade(self.targets(), self.features()[:, table.numeric])
         else:
             if table.period is not None:
                 rows = rows[np.argsort(table.period[rows], kind="stable")]

@@ -88,3 +88,9 @@ def test_periods_without_drivers_are_scored_only_with_forecast_drivers():
 def test_what_does_not_fit_is_refused(table, options, words):
     with pytest.raises(InputError, match=words):
         study_of(table, **options)
+
+
+def test_repeats_of_grouped_folds_differ():
+    table = samples(55).assign(mine=np.repeat(list("ABCDEFGHIJ"), range(1, 11)))
+    folds = study_of(table, group="mine", repeats=3).plan.folds
+    assert len({fold.test.tobytes() for fold in folds}) > 10

@@ -1,10 +1,12 @@
 import shutil
 from pathlib import Path
 
+import psutil
 import pytest
 from support import ROOT, bench, predicted, yearly
 
 import harness
+from harness.engine import workers
 
 LEARNERS = Path(__file__).with_name("learners.py")
 CONSTANT = """
@@ -67,3 +69,49 @@ def test_a_cache_that_cannot_be_written_costs_no_results(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("HARNESS_CACHE_DIR", str(tmp_path / "file"))
     assert bench(yearly(), "naive", cache=True).leaderboard["status"][0] == "ok"
+
+
+def test_a_plugin_that_cannot_travel_fails_alone(tmp_path):
+    (tmp_path / "beside.py").write_text("import threading; LEVEL = threading.Lock()")
+    (tmp_path / "locked.py").write_text(CONSTANT.format(offset=0))
+    board = bench(yearly(), "constant,naive", plugins=tmp_path / "locked.py").leaderboard
+    assert board["status"].tolist() == ["ok", "failed"]
+    assert "cannot be sent" in board["reason"][1]
+
+
+def test_a_torch_model_is_seeded_even_if_it_imports_torch_late():
+    class Random:
+        def fit(self, X, y):
+            import torch
+
+            self.level = torch.rand(1).item()
+
+        def predict(self, X):
+            return self.level + 0 * X[:, 0]
+
+    workers.stop_idle()
+    one, two = (bench(yearly(), [harness.Model("random", Random)], jobs=n, folds=3) for n in (1, 2))
+    assert predicted(one, "random").tolist() == predicted(two, "random").tolist()
+
+
+def test_a_function_among_the_parameters_is_part_of_the_cache_key():
+    def mae(power):
+        params = {"knn": {"weights": lambda distance: distance**power}}
+        return bench(yearly(), "knn+none", params=params, cache=True).leaderboard["mae"][0]
+
+    assert mae(-1) != mae(2)
+
+
+def test_a_worker_that_died_while_idle_is_not_blamed_on_a_model():
+    bench(yearly(), "naive", jobs=1)
+    for child in psutil.Process().children():
+        if "LokyProcess" in " ".join(child.cmdline()):
+            child.kill()
+    assert bench(yearly(), "naive", jobs=1).leaderboard["status"][0] == "ok"
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_the_timeout_covers_all_of_a_models_folds_on_any_number_of_workers(jobs):
+    options = {"params": {"plain": {"pause": 0.4}}, "timeout": 0.6, "folds": 2, "jobs": jobs}
+    results = bench(yearly(), "plain+none", plugins=LEARNERS, **options)
+    assert results.leaderboard["status"][0] == "timeout"

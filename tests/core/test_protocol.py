@@ -164,3 +164,10 @@ def test_principal_components_match_scikit_learn():
     plain = make_pipeline(StandardScaler(), PCA(2), LinearRegression())
     expected = plain.fit(train.drop(columns="y"), train["y"]).predict(test.drop(columns="y"))
     assert rows["predicted"].tolist() == pytest.approx(expected)
+
+
+def test_selection_for_classes_ignores_the_order_of_their_names():
+    table = samples(150).assign(y=lambda t: pd.cut(t["x1"], 3, labels=["b", "c", "a"]).astype(str))
+    first = bench(table, "majority", select="corr:1", repeats=1).tables["selection"].iloc[0]
+    assert (first["feature"], first["kept"]) == ("x1", 1)
+    assert first["grade"] > 0.8

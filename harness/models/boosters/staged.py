@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.models.adapter import Fitter, Predictor
+from harness.models.adapter import Fitter, Predictor, only_positive
 from harness.models.boosters import CATBOOST, LIGHTGBM, XGBOOST
 from harness.tuning.space import Params
 
@@ -20,7 +20,7 @@ def _staged(
     models: dict[str, tuple[Any, int]] = {}
 
     def fit(params: Params) -> Predictor:
-        others = dict(params)
+        others = dict(only_positive(params, *params))
         rounds = others.pop("n_estimators", usual)
         model, grown = models.get(key := repr(sorted(others.items())), (None, 0))
         if grown < rounds:
@@ -37,7 +37,7 @@ def xgboost_rounds(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
     data = xgboost.QuantileDMatrix(X, y, nthread=1)
 
     def grow(booster: Any, params: Params, rounds: int) -> Any:
-        _only(params, "learning_rate", "max_depth")
+        only_positive(params, "learning_rate", "max_depth")
         if booster is None:
             booster = xgboost.Booster({**XGBOOST, **params, "random_state": seed}, [data])
             booster.update(data, 0)
@@ -60,7 +60,7 @@ def lightgbm_rounds(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
     binned: dict[str, Any] = {}
 
     def grow(booster: Any, params: Params, rounds: int) -> Any:
-        _only(params, "learning_rate", "max_depth", "min_child_samples", "min_data_in_bin")
+        only_positive(params, "learning_rate", "max_depth", "min_child_samples", "min_data_in_bin")
         if booster is None:
             shared = {name: value for name, value in params.items() if name.startswith("min_")}
             shared |= {**LIGHTGBM, "objective": "regression", "metric": "none", "seed": seed}
@@ -83,9 +83,9 @@ def catboost_rounds(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
     data = catboost.Pool(X, y, thread_count=1)
 
     def grow(_: Any, params: Params, rounds: int) -> Any:
-        _only(params, "learning_rate", "max_depth")
+        only_positive(params, "learning_rate", "max_depth")
         if "learning_rate" not in params and rounds != 1000:
-            raise TypeError("without a rate, CatBoost derives one from the rounds")
+            raise NotImplementedError("without a rate, CatBoost derives one from the rounds")
         options = {**CATBOOST, **params, "n_estimators": rounds, "random_seed": seed}
         return catboost.CatBoostRegressor(**options).fit(data)
 
@@ -93,8 +93,3 @@ def catboost_rounds(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
         return model.predict(X, ntree_end=rounds, thread_count=1)
 
     return _staged(grow, predict, 1000)
-
-
-def _only(params: Params, *known: str) -> None:
-    if params.keys() - set(known):
-        raise TypeError("other parameters are left to the library's estimator")

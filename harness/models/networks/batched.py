@@ -5,6 +5,7 @@ arithmetic, and Levenberg-Marquardt needs them row by row.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -13,6 +14,18 @@ import torch
 from torch import Tensor
 
 ROBUST_SCALE = 0.05  # in standard deviations of the target: beyond it, errors count linearly
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Sums round differently across threads, and a saved model must refit to the same weights."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.inference_mode():
+            yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 class Networks:

@@ -13,7 +13,7 @@ from torch import Tensor
 from harness.errors import InputError, unknown
 from harness.models.bounds import require_between
 from harness.models.networks import trainers
-from harness.models.networks.batched import Networks, Objective
+from harness.models.networks.batched import Networks, Objective, one_thread
 from harness.tuning.baselines import RANDOM
 from harness.tuning.ga import GA
 from harness.tuning.pso import PSO
@@ -57,6 +57,8 @@ class NetworkRegressor:
                 raise unknown(f"network {name}", getattr(self, name), known)
         for name in ("hidden", "layers", "members", "start_budget"):
             require_between(name, getattr(self, name), 1, 100_000, whole=True)
+        if self.epochs is not None:
+            require_between("epochs", self.epochs, 1, whole=True)
         for name, most in (("decay", 1e6), ("rate", 10), ("holdout", 0.5)):
             require_between(name, getattr(self, name), 0, most)
 
@@ -77,7 +79,7 @@ class NetworkRegressor:
 
         start = self.networks_.random_weights(self.members, rng)
         held, rows = np.split(rng.permutation(len(X)), [round(self.holdout * len(X))])
-        with torch.inference_mode():
+        with one_thread():
             if self.start != "none":
                 fitness = over(rows[:FITNESS_ROWS])
                 start = np.array([self.search_start(fitness, rng) for _ in start])
@@ -113,7 +115,7 @@ class NetworkRegressor:
         return islice(train(objective, self.weights_), most)  # type: ignore[operator]
 
     def _outputs(self, X: np.ndarray) -> Tensor:
-        with torch.inference_mode():
+        with one_thread():
             return self.networks_.forward(self.weights_, _columns(X))[-1]
 
 

@@ -15,10 +15,10 @@ from sklearn.tree._criterion import MSE
 from sklearn.tree._splitter import BestSplitter, RandomSplitter
 from sklearn.tree._tree import DepthFirstTreeBuilder, Tree
 
-from harness.models.adapter import Fitter, Predictor
-from harness.tuning.space import Params
+from harness.models.adapter import Fitter, Predictor, only_positive
 
 INT_MAX = np.iinfo(np.int32).max
+BOOSTING = ("n_estimators", "learning_rate", "max_depth")
 ONE_OUTPUT = np.ones(1, np.intp)
 
 
@@ -37,7 +37,7 @@ def _grower(
 ) -> Callable[[np.ndarray, np.ndarray | None], Any]:
     """A function that grows the next tree, from targets and row weights."""
     if not all(isinstance(size, int) and size > 0 for size in (features, leaf, depth or 1)):
-        raise TypeError("left to the estimator, which knows these values or says what is wrong")
+        raise NotImplementedError("sizes given as shares")
     search = splitter(MSE(1, len(X)), features, leaf, 0.0, draws, None)
     builder = DepthFirstTreeBuilder(search, 2 * leaf, leaf, 0.0, depth or INT_MAX, 0.0)
 
@@ -85,7 +85,8 @@ def _forest(X: np.ndarray, y: np.ndarray, seed: int, splitter: Any, bootstrap: b
         trees = [grow(y, counts) for _, counts in draws]
         return lambda X: _summed(trees, X) / len(trees)
 
-    return lambda params: grown(**params)
+    known = ("n_estimators", "max_features", "min_samples_leaf", "max_depth")
+    return lambda params: grown(**only_positive(params, *known))
 
 
 def random_forest(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
@@ -115,7 +116,7 @@ def gradient_boosting(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
         trees.extend(islice(more, max(n_estimators - len(trees), 0)))
         return lambda X: _summed(trees[:n_estimators], X, start, learning_rate)
 
-    return lambda params: grown(**params)
+    return lambda params: grown(**only_positive(params, *BOOSTING))
 
 
 def adaboost(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
@@ -150,10 +151,7 @@ def adaboost(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
         made.extend(islice(more, max(n_estimators - len(made), 0)))
         return lambda X: _weighted_median(made[:n_estimators], X.astype(np.float32))
 
-    def fit(params: Params) -> Predictor:
-        return grown(**params)
-
-    return fit
+    return lambda params: grown(**only_positive(params, *BOOSTING))
 
 
 def _weighted_median(made: list[tuple[Any, float]], X: np.ndarray) -> np.ndarray:
