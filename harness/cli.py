@@ -67,6 +67,7 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
         status = 0
     if workers := sys.modules.get("harness.engine.workers"):
         workers.stop_idle()
+    gc.freeze()  # nothing is worth collecting on the way out
     sys.exit(status)
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from harness.analysis.standing import scored
 from harness.analysis.verdict import judge
 from harness.commands.run import Run
 from harness.engine.gather import explanations
@@ -21,35 +22,29 @@ def bench(source: Any, **options: Any) -> Results:
         study = Study.of(run.dataset, run.settings)
         entries = run.entries(study)
         run.claim(study.dataset.name, [study], entries)
-        evaluations = run.evaluate([Request(study, entry) for entry in entries])
+        named = bool(run.settings.models)
+        evaluations = run.evaluate(
+            [Request(study, entry, final=named or entry.model.explains) for entry in entries]
+        )
         results = results_of("bench", study, evaluations)
         judge(results)
-        _fit_on_all_rows(run, study, evaluations, results)
+        by_label = {each.entry.label: each for each in evaluations}
+        ranked = [by_label[label] for label in scored(results.leaderboard)["model"]]
+        _save(run, study, ranked if named else ranked[:1], results)
+        results.tables |= explanations([each for each in ranked if each.entry.model.explains])
         return run.publish(results)
 
 
-def _fit_on_all_rows(
-    run: Run, study: Study, evaluations: list[Evaluation], results: Results
-) -> None:
-    """Save the winner, or the models that were asked for, and have models explain themselves."""
-    scored = {each.entry.label: each for each in evaluations if each.trouble is None}
-    ranked = [label for label in results.leaderboard["model"] if label in scored]
-    to_save = ranked if run.settings.models else ranked[:1]
-    wanted = [
-        scored[name] for name in ranked if name in to_save or scored[name].entry.model.explains
-    ]
-    finals = run.evaluate([Request(study, each.entry, [study.plan.final], 1) for each in wanted])
-    explained = []
-    for each, final in zip(wanted, finals, strict=True):
-        label, outcome = each.entry.label, final.seeds[0][0]
-        if outcome.status != "ok":
-            results.notes.append(f"{label} could not be fitted on all rows: {outcome.reason}.")
+def _save(run: Run, study: Study, evaluations: list[Evaluation], results: Results) -> None:
+    """Keep these models as they are when tuned and fitted on all rows."""
+    for each in evaluations:
+        label = each.entry.label
+        final = each.final or run.evaluate([Request(study, each.entry, [], 1, final=True)])[0].final
+        assert final is not None
+        if final.status != "ok":
+            results.notes.append(f"{label} could not be fitted on all rows: {final.reason}.")
             continue
-        if each.entry.model.explains:
-            explained.append((each, outcome))
-        if label in to_save:
-            try:
-                results.saved[label] = describe(study, each, outcome)
-            except TypeError as reason:
-                results.notes.append(f"{label} was not saved: {reason}.")
-    results.tables |= explanations(explained)
+        try:
+            results.saved[label] = describe(study, each, final)
+        except TypeError as reason:
+            results.notes.append(f"{label} was not saved: {reason}.")

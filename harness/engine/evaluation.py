@@ -1,5 +1,6 @@
 """Evaluates one job on a fold: tune on the inner folds, refit, predict the held-out rows."""
 
+import math
 import sys
 import time
 from collections.abc import Callable
@@ -11,6 +12,7 @@ import numpy as np
 
 from harness.engine.drivers import forecast_drivers
 from harness.engine.fitting import (
+    FAST_PATH_FAULTS,
     Fitted,
     Learner,
     SeriesLearner,
@@ -49,7 +51,11 @@ class Evaluator:
         table = self.job.table
         shape = Shape(len(table.y), max(len(table.features), 1))
         context = Context(classes=table.classes)
-        build(self.model, self.model.defaults_for(shape), self.seed, context)
+        if self.model.fast and not table.classes:
+            with suppress(*FAST_PATH_FAULTS):
+                self.model.fast(np.eye(2), np.arange(2.0), self.seed)
+        else:
+            build(self.model, self.model.defaults_for(shape), self.seed, context)
         if self.entry.fixed:
             check_fixed(self.entry, shape, context)
         if self.entry.tuner.search and (space := self.entry.space(shape)):
@@ -138,11 +144,13 @@ class Evaluator:
 
         def score(point: Params) -> float:
             if (key := repr(point)) not in known:
-                known[key] = np.inf
-                with suppress(NotApplicable):
+                try:
                     output = ask(self._fit(learner, base | point))
-                    if np.isfinite(output).all():
-                        known[key] = float(losses(actual, output).sum())
+                    known[key] = float(losses(actual, output).sum())
+                    if math.isnan(known[key] + output.sum()):
+                        known[key] = math.inf
+                except NotApplicable:
+                    known[key] = math.inf
             return known[key]
 
         self.scorers[fold.key] = score
@@ -197,7 +205,7 @@ class Evaluator:
 
     def _forget_all_but(self, fold: Fold) -> None:
         """Bound the memory: only this fold's windows can serve the next origin."""
-        used = (fold, *fold.inner) if fold.origin is not None or not fold.test.size else fold.inner
+        used = (fold, *fold.inner) if fold.origin is not None else fold.inner
         trains, keys = {each.train_key for each in used}, {each.key for each in used}
         self.learners = {key: each for key, each in self.learners.items() if key[0] in trains}
         self.scorers = {key: each for key, each in self.scorers.items() if key in keys}

@@ -26,6 +26,8 @@ from harness.protocol.table import Table
 from harness.protocol.window import Paths, Window
 from harness.tuning.space import Params
 
+FAST_PATH_FAULTS = (ImportError, AttributeError, TypeError)  # a library's internals have moved
+
 
 @dataclass
 class Fitted:
@@ -147,7 +149,7 @@ class TableLearner:
             return self.fitter(params)
         except NotImplementedError:  # it leaves these parameters to the plain call
             return None
-        except (ImportError, AttributeError, TypeError) as error:  # a library's internals moved
+        except FAST_PATH_FAULTS as error:
             self.notes.add(f"the slow path, as the fast one broke ({type(error).__name__})")
             self.fast = False
             return None

@@ -223,11 +223,11 @@ class Gatherer:
         return "history" if blind else "forecast drivers" if forecast else "true drivers"
 
 
-def explanations(pairs: Sequence[tuple[Evaluation, Outcome]]) -> dict[str, pd.DataFrame]:
+def explanations(evaluations: Sequence[Evaluation]) -> dict[str, pd.DataFrame]:
     """What models explained when fitted on all rows; for a graph, also each arc's stability."""
     tables: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    for each, final in pairs:
-        label = {"model": each.entry.label}
+    for each in evaluations:
+        label, final = {"model": each.entry.label}, each.final or Outcome()
         for name, records in final.details.items():
             if name != "arcs":
                 tables[name] += [label | record for record in records]

@@ -7,7 +7,7 @@ from harness.engine.cache import Cache
 from harness.engine.entries import Entry
 from harness.engine.executors import Executor
 from harness.engine.job import Job, Outcome
-from harness.engine.scheduler import Chain, Progress, run_chains
+from harness.engine.scheduler import FINAL, Chain, Progress, run_chains
 from harness.engine.study import Study
 from harness.models.provenance import digest_of, harness_digest
 from harness.protocol.folds import Fold
@@ -19,6 +19,7 @@ class Evaluation:
 
     entry: Entry
     seeds: list[dict[int, Outcome]]
+    final: Outcome | None = None  # on all rows, if that was requested and reached
 
     @property
     def trouble(self) -> Outcome | None:
@@ -35,6 +36,7 @@ class Request:
     entry: Entry
     folds: Sequence[Fold] | None = None
     seeds: int | None = None  # by default the study's
+    final: bool = False  # also tune and fit on all rows, at the first seed
 
 
 @dataclass
@@ -49,7 +51,7 @@ class Runner:
         pending = [chain for own in chains for chain in own if not chain.outcomes]
         run_chains(pending, self.executor, self.cache, self.timeout, progress)
         return [
-            Evaluation(request.entry, [chain.outcomes for chain in own])
+            Evaluation(request.entry, [c.outcomes for c in own], own[0].outcomes.pop(FINAL, None))
             for request, own in zip(requests, chains, strict=True)
         ]
 
@@ -66,10 +68,12 @@ def job_for(study: Study, entry: Entry, seed: int) -> Job:
 
 def _chains(request: Request) -> list[Chain]:
     study, entry = request.study, request.entry
-    folds = study.plan.folds if request.folds is None else request.folds
+    folds = dict(enumerate(study.plan.folds if request.folds is None else request.folds))
     first = job_for(study, entry, study.settings.seed)
     if reason := entry.obstacle(study.table, study.recipe):
         return [Chain(first, folds, {0: Outcome("skipped", reason)})]
     stochastic = entry.model.stochastic or entry.tuned
     count = (request.seeds or study.settings.seeds or 1) if stochastic else 1
-    return [Chain(job_for(study, entry, first.seed + at), folds) for at in range(count)]
+    final = {FINAL: study.plan.final} if request.final else {}
+    repeats = (Chain(job_for(study, entry, first.seed + at), folds) for at in range(1, count))
+    return [Chain(first, folds | final), *repeats]

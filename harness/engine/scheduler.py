@@ -14,6 +14,7 @@ from harness.engine.job import Job, Outcome
 from harness.engine.workers import Parcel
 from harness.protocol.folds import Fold
 
+FINAL = -1  # the number of the fold that fits all rows: the score does not depend on it
 Progress = Callable[[float, float, str], None]
 
 
@@ -22,7 +23,7 @@ class Chain:
     """A job's folds. One slot takes them in order where it can, since neighbours share fits."""
 
     job: Job
-    folds: Sequence[Fold]
+    folds: dict[int, Fold]
     outcomes: dict[int, Outcome] = field(default_factory=dict)
     waiting: deque[int] = field(default_factory=deque)
     slots: list[int] = field(default_factory=list)  # those that have worked on it, first first
@@ -30,7 +31,7 @@ class Chain:
 
     @property
     def spent(self) -> float:
-        return sum(outcome.seconds for outcome in self.outcomes.values())
+        return sum(outcome.seconds for at, outcome in self.outcomes.items() if at != FINAL)
 
     @property
     def fold_cost(self) -> float:
@@ -43,7 +44,7 @@ def run_chains(
 ) -> None:
     """Fill in each chain's outcomes. A chain ends at its first failure or timeout."""
     for chain in chains:
-        for at, fold in enumerate(chain.folds):
+        for at, fold in chain.folds.items():
             if outcome := cache.get(chain.job, fold):
                 chain.outcomes[at] = outcome
             else:
@@ -104,10 +105,10 @@ def _urgency(chain: Chain) -> tuple[bool, bool, float]:
 
 
 def _record(chain: Chain, at: int, outcome: Outcome, cache: Cache, timeout: float) -> None:
-    if outcome.status == "timeout" or chain.spent + outcome.seconds > timeout:
+    if outcome.status == "timeout" or (at != FINAL and chain.spent + outcome.seconds > timeout):
         reason = f"took more than {timeout:g} s; raise --timeout or lower --budget"
         outcome = Outcome("timeout", reason)
-    if outcome.status in ("failed", "timeout"):
+    if outcome.status in ("failed", "timeout") and at != FINAL:
         chain.waiting.clear()
     if not chain.waiting:
         chain.parcel = None

@@ -1,6 +1,11 @@
 """Models of similarity: nearest neighbours and RBF support vector machines."""
 
+import sys
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec, module_from_spec
 from typing import Any, Self
 
 import numpy as np
@@ -30,19 +35,37 @@ def _svr_space(shape: Shape) -> Space:
     return {**_kernel_space(shape), "epsilon": Float(1e-3, 0.3, log=True)}
 
 
+@cache
+def _import_libsvm() -> Any:
+    """scikit-learn's compiled libsvm. Importing the rest takes longer than a whole small search.
+
+    So its parent packages are, for a moment, modules whose `__init__` has not been run.
+    """
+    if "sklearn" not in sys.modules:
+        parents = ("sklearn", "sklearn.utils", "sklearn.svm")
+        try:
+            for name in parents:
+                sys.modules[name] = module_from_spec(find_spec(name))  # type: ignore[arg-type]
+            with suppress(ImportError):  # some platforms need `__init__` to find their libraries
+                return import_module("sklearn.svm._libsvm")
+        finally:
+            for name in parents:
+                sys.modules.pop(name, None)
+    return import_module("sklearn.svm._libsvm")
+
+
 def _libsvm(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
     """The call that `SVR.fit` ends in, without the checks that take 95% of a small fit."""
-    from sklearn.svm import _libsvm
-
-    _libsvm.set_verbosity_wrap(0)
+    libsvm = _import_libsvm()
+    libsvm.set_verbosity_wrap(0)
     scale = 1 / (X.shape[1] * X.var())
 
     def solve(
         C: float = 1.0, gamma: float = scale, epsilon: float = 0.1, max_iter: int = -1
     ) -> Predictor:
         kernel = {"svm_type": 3, "kernel": "rbf", "gamma": float(gamma), "cache_size": 200}
-        machine = _libsvm.fit(X, y, C=C, epsilon=epsilon, max_iter=max_iter, **kernel)[:7]
-        return lambda X: _libsvm.predict(X, *machine, **kernel)
+        machine = libsvm.fit(X, y, C=C, epsilon=epsilon, max_iter=max_iter, **kernel)[:7]
+        return lambda X: libsvm.predict(X, *machine, **kernel)
 
     return lambda params: solve(**only_positive(params, "C", "gamma", "epsilon", "max_iter"))
 

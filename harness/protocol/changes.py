@@ -29,7 +29,9 @@ class Changes:
 
     def after(self, before: np.ndarray, change: np.ndarray) -> np.ndarray:
         """The level that a change leads to."""
-        if not self.differenced.any():
-            return change
+        if self.logged.ndim == 0 and not self.logged:  # one column, once per candidate: be quick
+            return before + change if self.differenced else change
         grown = before * np.exp(np.minimum(change, LARGEST_LOG_STEP))
+        if self.logged.ndim == 0:
+            return grown
         return np.where(self.logged, grown, np.where(self.differenced, before + change, change))

@@ -1,5 +1,7 @@
 """What every built-in model must do, and the fast paths against their plain library calls."""
 
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -105,3 +107,15 @@ def test_seeds_repeat_only_the_stochastic_models():
     seeds = results.predictions.groupby("model")["seed"].nunique()
     assert seeds.to_dict() == {"linear": 1, "rf": 3}
     assert results.leaderboard.set_index("model")["mae_sd"]["rf"] > 0
+
+
+def test_scikit_learn_still_imports_after_libsvm_was_loaded_alone():
+    script = """
+import sys, numpy as np
+from harness.models.kernels import svr
+X = np.random.default_rng(0).normal(size=(9, 2))
+fast = svr.fast(X, X[:, 0].copy(), 0)({})(X)
+assert "sklearn" not in sys.modules
+assert (svr.regressor().fit(X, X[:, 0]).predict(X) == fast).all()
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
