@@ -50,10 +50,11 @@ def _grower(
 
 
 def _summed(trees: list[Any], X: np.ndarray, start: float = 0.0, weight: float = 1.0) -> np.ndarray:
-    X, total = X.astype(np.float32), np.full(len(X), start)
-    for tree in trees:
-        total += weight * tree.predict(X)[:, 0]
-    return total
+    """Added one tree after another, so that the rounding is the estimator's too."""
+    X = X.astype(np.float32)
+    terms = weight * np.concatenate([tree.predict(X) for tree in trees], axis=1)
+    terms[:, 0] += start
+    return terms.cumsum(axis=1)[:, -1]
 
 
 @lru_cache(maxsize=2)
