@@ -7,7 +7,7 @@ import pandas as pd
 
 from harness.analysis.evidence import Evidence
 from harness.analysis.significance import holm
-from harness.analysis.wording import finding, metric_name, metric_value
+from harness.analysis.wording import NO_DIFFERENCE, finding, metric_name, metric_value
 
 LIKE_FOR_LIKE = "like for like"
 BEST_OF_FAMILY = "best of each family"
@@ -33,10 +33,14 @@ def compare_families(
         *holm(np.array([tests[frozenset((a, b))].p * members[a] * members[b] for a, b in best])),
     ]
     kinds = [LIKE_FOR_LIKE] * len(alike) + [BEST_OF_FAMILY] * len(best)
+    ruled_out = set(board.loc[~board["tied_with_best"], "model"])
     rows = []
     for kind, (model, rival), p in zip(kinds, alike + best, adjusted, strict=True):
         better = tests[frozenset((model, rival))].model_a
         found = evidence.too_few or finding(better, p)
+        out = ruled_out & {model, rival}
+        if kind == BEST_OF_FAMILY and found == NO_DIFFERENCE and len(out) == 1:
+            found = f"{out.pop()} is ruled out, though not by this pair's test"
         if evidence.agree(model, rival):
             found = "practically the same predictions"
         rows.append((kind, model, rival, score[model], score[rival], p, found))

@@ -38,8 +38,10 @@ def duel(source: Any, **options: Any) -> Results:
         results = results_of("duel", study, evaluations)
         board = results.leaderboard
         board[["base", "tuner", "family"]] = [
-            (base, tuner.name, tuner.family)
-            for _, base, tuner in map(rows.__getitem__, board["model"])
+            (base, tuner.name, tuner.family if entry.model.space or base == WEIGHTS_BASE else own)
+            for (entry, base, tuner), own in zip(
+                map(rows.__getitem__, board["model"]), board["family"], strict=True
+            )
         ]
         judge_duel(results)
         return run.publish(results)

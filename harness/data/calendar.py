@@ -46,6 +46,30 @@ class Calendar:
         """In words: 'every year', 'every 5 years'."""
         return f"every {self.unit}" if self.step == 1 else f"every {self.step} {self.unit}s"
 
+    @property
+    def per_year(self) -> float | None:
+        """Periods in a year; None for steps, which have no length."""
+        count = {**PER_YEAR, "day": 365.25, "weekday": 261}.get(self.unit)
+        return count and count / self.step
+
+    def end_of(self, label: object, dates: str | None = None) -> int:
+        """As `index`, but a longer period stands for the last one within it.
+
+        >>> Calendar("month", 2020 * 12).end_of(2020), Calendar("day", 0).end_of("1970Q1")
+        (11, 89)
+        """
+        period = periods.parse(periods.spelt(label))
+        within = PER_YEAR.get(period[0]) if period else None
+        if not (period and within and within < (self.per_year or 0)):
+            return int(self.index([label], dates)[0])
+        month_after = np.datetime64((period[1] + 1) * 12 // within - 1970 * 12, "M")
+        last = month_after.astype("datetime64[D]") - 1
+        if self.unit == "weekday":
+            last = np.busday_offset(last, 0, roll="backward")
+        ordinal = self._ordinal("day", int(last.astype(int)))
+        assert ordinal is not None
+        return (ordinal - self.start) // self.step
+
     def index(self, labels: Iterable[object], dates: str | None = None) -> np.ndarray:
         """The number of each period, however it is spelt.
 

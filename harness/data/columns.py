@@ -29,6 +29,10 @@ def split_unit(name: str) -> tuple[str, str]:
     return (found[1], found[2].strip()) if found else (name, "")
 
 
+def is_percent(unit: str) -> bool:
+    return re.match("%|percent|百分比", key(unit)) is not None
+
+
 def matches(name: str, columns: Iterable[str]) -> list[str]:
     """The columns that a name can mean, at the strictest level at which it means any."""
     names, wanted = list(columns), key(name)

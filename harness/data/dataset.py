@@ -33,6 +33,7 @@ class Dataset:
     breaks: tuple[str | int, ...] = ()  # periods in which the target's definition changed
     cautions: tuple[str, ...] = ()  # doubts about the figures
     notes: tuple[str, ...] = ()  # what was decided while reading
+    held_back: pd.DataFrame | None = None  # the rows after --train-until; never learnt from
 
     @property
     def task(self) -> str:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from harness.data import periods, time_column, vocabulary
 from harness.data.vocabulary import is_called
+from harness.errors import InputError
 
 _SAMPLE = 24
 
@@ -35,6 +36,14 @@ class Search:
             ]
             candidates = list(dict.fromkeys([*dated, *self._named_periods()]))
             found = next(filter(self._orders_rows, candidates), None)
+            for name in filter(self._is_unreadable, () if found else self._named_periods()):
+                cells = [periods.spelt(cell) for cell in self.frame[name].dropna().unique()]
+                raise InputError(
+                    f"{name!r} is named as a period, but cells such as "
+                    f"{min(cells, key=periods.is_period)[:60]!r} cannot be read as one. Write them "
+                    "like 2021, 2021Q3, 2021-07 or 2021-07-15, or add --time none if the rows are "
+                    "unordered samples."
+                )
             doubtful = [name for name in candidates if not found and self._suggests_time(name)]
             notes += [
                 f"{name!r} does not give each row a period of its own, so the rows were taken as "
@@ -81,6 +90,17 @@ class Search:
     def _suggests_time(self, name: str) -> bool:
         is_dated = self.frame[name].dtype != float and self._is_dated(name)
         return is_dated or is_called(name, vocabulary.YEAR_OR_DATE)
+
+    def _is_unreadable(self, name: str) -> bool:
+        """Whether a column that was not read as periods is meant as them, and not as seasons."""
+        column = self.frame[name]
+        distinct = column.dropna().drop_duplicates()
+        each_row = len(distinct) > max(1, 0.9 * len(column))
+        if column.dtype == float:  # such as 2014.25 or 20141
+            named = is_called(name, f"{vocabulary.QUARTER}|{vocabulary.MONTH}")
+            return named and len(distinct) > 4 and distinct.min() > 1900
+        with_years = len(distinct) > 4 and distinct.str.contains(r"\d\d").all()
+        return is_called(name, vocabulary.CALENDAR) and (each_row or with_years)
 
     def _is_yearly(self, name: str) -> bool:
         """A year or a date for each row is a time series, even if its spelling is unknown."""

@@ -45,7 +45,9 @@ def jumps(dataset: Dataset) -> list[str]:
     change = (np.log(y) if relative else y).diff()[(period.diff() == 1) & (group == group.shift())]
     usual = change.groupby([group, period % dataset.calendar.season]).transform("median")
     distance = (change - usual).abs()
-    score = distance / (1.4826 * distance.groupby(group).transform("median"))
+    median, mean = (distance.groupby(group).transform(how) for how in ("median", "mean"))
+    # Where most changes are the same the median is zero, and every other change would be a jump.
+    score = distance / (1.4826 * median.where(median > 1e-6 * mean, mean))
     enough = change.groupby(group).transform("count") >= 6 * dataset.calendar.season
     unusual = score[
         enough & (score > _UNUSUAL) & (distance > (_NOTICEABLE if relative else 1e-9))

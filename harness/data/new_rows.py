@@ -37,6 +37,9 @@ def read_new_rows(
     table = read_table(origin, hints)
     names = _matching(list(table.frame), dataset)
     table.require(theirs for theirs, ours in names.items() if ours in numbers)
+    for theirs, ours in names.items():
+        if ours in numbers and ours in dataset.features:
+            _check_unit(theirs, table.units.get(theirs, ""), dataset.units.get(ours, ""))
     frame = table.frame.rename(columns=names)
     columns.check_distinct(list(frame))
     for name in text:
@@ -67,6 +70,19 @@ def _matching(found: list[str], dataset: Dataset) -> dict[str, str]:
         if role and role not in names.values() and len(others) == 1:
             names[others[0]] = role
     return names
+
+
+def _check_unit(name: str, unit: str, learnt: str) -> None:
+    """A growth of 5% must not be taken for the level 5."""
+    percent = columns.is_percent(unit or columns.split_unit(name)[1])
+    if columns.is_percent(learnt) if percent else columns.key(unit) in ("", columns.key(learnt)):
+        return
+    raise InputError(
+        f"The new rows give {name!r} in {unit or '%'}, but the table that was learnt from has it "
+        f"{f'in {learnt}' if learnt else 'as plain numbers'}. Write its values as that table does."
+        + " For growth rates, use `harness forecast --growth COLUMN=5%`."
+        * percent
+    )
 
 
 def _known_labels(new: pd.Series, known: pd.Series) -> pd.Series:

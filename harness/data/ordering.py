@@ -79,7 +79,27 @@ def _place(table: Table, axes: Axes, dates: str | None) -> np.ndarray:
         table.notes.append(f"Joined {part!r} to {axes.time!r} to make the periods.")
     axes.calendar, numbers = time_column.on_calendar(filled(column, "period", table), dates)
     table.units.pop(axes.time, None)
+    texts = column.dropna().unique() if column.dtype != float else ()
+    if marked := list(filter(periods.is_provisional, texts)):
+        axes.cautions.append(
+            "Periods marked as provisional or estimated count as actual: "
+            f"{columns.listed(marked, 6)}. --train-until leaves the latest out."
+        )
+    if axes.calendar.unit == "year":
+        _check_grid(table, axes)
     return numbers
+
+
+def _check_grid(table: Table, axes: Axes) -> None:
+    """Years down and their months across are one series, which is read as twelve."""
+    parts = [periods.parse(f"2000-{name}") for name in table.frame]
+    for unit in ("month", "quarter"):
+        if sum(part[0] == unit for part in parts if part) == periods.PER_YEAR[unit]:
+            axes.cautions.append(
+                f"The table has years down and {unit}s across, and each {unit} was read as a "
+                f"yearly column of its own. For one {unit}ly series, give each {unit} a row, with "
+                f"the columns year, {unit} and the figure."
+            )
 
 
 def _check_spread(axes: Axes, numbers: np.ndarray, asked: bool) -> None:

@@ -32,6 +32,8 @@ _SPELLINGS = [
         rf"{_YEAR} ?年? ?第?(?P<quarter>[1-4一二三四]) ?季度?",
         rf"q(?P<quarter>[1-4])[-/ ]?{_YEAR}",
         rf"(?P<quarter>[1-4])q[- ]?{_YEAR}",
+        rf"q(?P<quarter>[1-4])[-/ ]?fy ?{_SHORT_YEAR}",
+        rf"fy ?{_SHORT_YEAR}(?:[-/ ]?q(?P<quarter>[1-4]))?",
         rf"{_YEAR} ?(?:[-/.年]|-?m) ?(?P<month>\d\d?) ?(?:月份?)?",
         rf"(?P<month>\d\d?)[-/.]{_YEAR}",
         r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)?",
@@ -43,6 +45,8 @@ _SPELLINGS = [
         rf"(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.]{_SHORT_YEAR}{_CLOCK}",
     )
 ]
+# After a period: a footnote's star, (p) for provisional, or a year's A for actual, E for estimate.
+_MARK = re.compile(r"(?i)(?<=\d) ?(\*+|\((?:[aefpr]|est|prov)\.?\))$|(?<=^(?:19|20)\d\d)[aefp]$")
 _DECIMAL = re.compile(r"-?(\d{1,3}|\d{5})([.,]\d{1,3})?|\D*")
 _SPLIT_YEAR = re.compile(r"(?:FY ?)?([12]\d{3})[-/–](\d\d|\d{4})")
 
@@ -62,7 +66,7 @@ def parse(text: str, day_first: bool = True) -> Period | None:
     >>> parse("2021年"), parse("Q3 2021") == parse("2021年第三季度"), parse("2021-13")
     (('year', 2021), True, None)
     """
-    text = unicodedata.normalize("NFKC", text).casefold()
+    text = _MARK.sub("", unicodedata.normalize("NFKC", text).casefold())
     found = next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
     if found is None:
         return None
@@ -89,6 +93,12 @@ def _period(parts: dict[str, int], day_first: bool) -> Period:
     if "quarter" in parts:
         return "quarter", year * 4 + parts["quarter"] - 1
     return "year", year
+
+
+def is_provisional(text: str) -> bool:
+    """Whether a period carries a mark, other than that for actual or revised figures."""
+    mark = _MARK.search(text)
+    return mark is not None and mark[0].strip(" ()").lower() not in ("a", "r")
 
 
 def is_period(text: str) -> bool:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import pandas as pd
+
 from harness.data import checks, columns, roles
 from harness.data.catalogue import Card
 from harness.data.coal import coal_table
@@ -23,6 +25,7 @@ class Prepared:
     axes: Axes
     target: str | None
     features: tuple[str, ...]
+    held_back: pd.DataFrame | None
 
 
 def prepare(source: Source, settings: Settings) -> Prepared:
@@ -38,9 +41,8 @@ def prepare(source: Source, settings: Settings) -> Prepared:
     axes = arrange(table, time, group, target, settings.dates)
     features = roles.features(table, axes, target, card, settings)
     table.require(features)
-    if settings.train_until is not None:
-        _cut(table, axes, settings)
-    return Prepared(table, axes, target, features)
+    held_back = None if settings.train_until is None else _cut(table, axes, settings)
+    return Prepared(table, axes, target, features, held_back)
 
 
 def dataset_of(prepared: Prepared, source: Source, settings: Settings) -> Dataset:
@@ -77,6 +79,7 @@ def dataset_of(prepared: Prepared, source: Source, settings: Settings) -> Datase
             *checks.aggregates(frame, axes.group),
         ),
         notes=tuple(table.notes),
+        held_back=prepared.held_back,
     )
 
 
@@ -117,12 +120,13 @@ def _arranged(part: Part, settings: Settings) -> tuple[str, Table, Axes]:
     return name, table, axes
 
 
-def _cut(table: Table, axes: Axes, settings: Settings) -> None:
+def _cut(table: Table, axes: Axes, settings: Settings) -> pd.DataFrame:
+    """Take the rows after --train-until out of the table, and return them."""
     until = settings.train_until
     if axes.calendar is None:
         raise InputError(f"--train-until {until} needs a time column. Name one with --time.")
     try:
-        (last,) = axes.calendar.index([until], settings.dates)
+        last = axes.calendar.end_of(until, settings.dates)
     except InputError as error:
         raise InputError(f"--train-until: {error}") from None
     if last < 0:
@@ -130,6 +134,8 @@ def _cut(table: Table, axes: Axes, settings: Settings) -> None:
             f"--train-until {until} leaves no rows: the first period is {axes.calendar.label(0)}."
         )
     early = axes.calendar.index(table.frame[axes.time]) <= last
-    if not early.all():
+    later = table.frame[~early]
+    if len(later):
         table.frame = table.frame[early]
-        table.notes.append(f"Left out {(~early).sum()} rows after {axes.calendar.label(last)}.")
+        table.notes.append(f"Left out {len(later)} rows after {axes.calendar.label(last)}.")
+    return later

@@ -5,13 +5,12 @@ import re
 from harness.data.columns import key, split_unit
 
 YEAR = "year|yr|fiscalyear|calendaryear|年|年份|年度|jahr|année|annee|año|ano"
-QUARTER = "quarter|qtr|季度|季"
+QUARTER = "(fiscal)?quarter|qtr|季度|季"
 MONTH = "month|月|月份"
 DATE = "date|datetime|timestamp|ds|日期|datum|fecha"
 YEAR_OR_DATE = f"{YEAR}|{DATE}"
-PERIOD = (
-    f"{YEAR}|{QUARTER}|{MONTH}|{DATE}|yearmonth|年月|period|time|t|step|week|day|时间|時間|时期"
-)
+CALENDAR = f"{YEAR}|{QUARTER}|{MONTH}|{DATE}|yearmonth|年月|period|time|week|day|时间|時間|时期"
+PERIOD = f"{CALENDAR}|t|step"
 REGION = (
     "(region|province|state|country|city|county|district|prefecture|area|entity|geo|location)"
     "(name)?|地区|地區|省份|省|省市|省级|城市|市|区域|區域|国家|國家|县|区县|縣市"

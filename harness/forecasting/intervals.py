@@ -48,6 +48,11 @@ def conformal(table: Table, errors: Errors, predicted: np.ndarray, coverage: flo
     return Band(predicted - half, predicted + half, np.full(len(predicted), np.nan))
 
 
+def floored(table: Table, values: np.ndarray) -> np.ndarray:
+    """A target that has never been negative is not taken below zero."""
+    return np.maximum(values, 0) if np.nanmin(table.y) >= 0 else values
+
+
 def over_time(
     table: Table,
     errors: Errors,
@@ -65,7 +70,7 @@ def over_time(
         bounds[:, own] = _bounds(table, errors, code, growth, steps[own], predicted[own], coverage)
     # Errors are skewed: one series usually falls short of their mean, which many groups reach.
     expected = TAIL_SCALE - (TAIL_SCALE - EXPECTED) / len(np.unique(group))
-    return Band(bounds[0], bounds[1], expected * bounds[2])
+    return Band(floored(table, bounds[0]), bounds[1], expected * bounds[2])
 
 
 def _growth(table: Table, errors: Errors) -> float:

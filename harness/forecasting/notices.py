@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from harness.analysis.wording import DRIVER_MODELS, counted, figure, listed
+from harness.data.columns import is_percent
 from harness.forecasting.outlook import FORECAST
 from harness.forecasting.projection import Projection
 from harness.forecasting.scenarios import BASE
+from harness.models.trend import Seasons
 
 
 def verdict(chosen: Sequence[Projection], rivals: int) -> list[str]:
@@ -17,6 +19,8 @@ def verdict(chosen: Sequence[Projection], rivals: int) -> list[str]:
     first = chosen[0]
     warnings = [
         *_beyond_the_backtest(first),
+        *_lost_season(first),
+        *_past_the_whole(chosen),
         *_ignored(chosen),
         *crossings(chosen),
         *_outside_the_data(chosen),
@@ -36,6 +40,15 @@ def notes(chosen: Sequence[Projection]) -> Iterator[str]:
                 f"forecasts what was not given of {listed(list(open_ended))}, and the intervals "
                 "include the error of doing so."
             )
+    for record in chosen[0].outlook.rates:
+        if np.isfinite(record.get("yearly_rate", np.nan)):
+            yield (
+                f"Growth rates, given or printed, are per {record['per']}: {record['feature']} at "
+                f"{record['rate']:.1%} every {record['per']} is {record['yearly_rate']:.1%} a year."
+            )
+            break
+    if any((each.values == 0).any() for each in chosen) and np.nanmin(study.table.y) >= 0:
+        yield f"{study.dataset.target} has never been negative, so its forecast stops at zero."
     if fixed := [each.outlook.scenario.name for each in chosen if _conditional(each)]:
         yield f"The intervals of {listed(fixed)} hold only if the drivers go as assumed."
     if chosen[0].outlook.scenario.name == BASE and chosen[-1].outlook.scenario.preset:
@@ -75,6 +88,11 @@ def _accuracy(first: Projection, rivals: int) -> Iterator[str]:
     else:
         condition = ", if the drivers go as assumed" if _conditional(first) else ""
         yield f"Expect a MAPE of about {first.expected_mape:.1%} over these periods{condition}."
+    if len(errors := first.realised) and np.isfinite(errors).all():
+        yield (
+            f"Against the {counted(len(errors), 'values')} that --train-until held back, the "
+            f"realised MAPE of {first.outlook.scenario.name} is {errors.mean():.1%}."
+        )
     if rivals and not first.tested.trouble:
         yield (
             f"{first.label} was chosen over {counted(rivals, 'other models')} for its backtest, "
@@ -95,6 +113,38 @@ def _beyond_the_backtest(first: Projection) -> Iterator[str]:
             f"The forecast runs {steps} periods ahead, beyond the {tested} that could be "
             "backtested; later intervals are extrapolated."
         )
+
+
+def _lost_season(first: Projection) -> Iterator[str]:
+    table, model = first.past.table, first.forecast.entry.model
+    longest = np.bincount(table.group[~np.isnan(table.y)]).max()
+    if model.family == "statistical" and table.season > 1 and longest < Seasons.least(table.season):
+        yield (
+            f"This forecast has no seasonal pattern: {first.label} needs "
+            f"{Seasons.least(table.season)} periods to estimate one, and has {longest}. If the "
+            "series is seasonal, use --models seasonal-drift."
+        )
+
+
+def _past_the_whole(chosen: Sequence[Projection]) -> Iterator[str]:
+    """Percentages that have stayed within 0 to 100, and are taken beyond."""
+    dataset = chosen[0].past.dataset
+    for name in (dataset.target, *dataset.features):
+        past = dataset.frame[name].dropna()
+        is_share = is_percent(dataset.units.get(name, "")) and past.dtype == float
+        if not (is_share and past.between(0, 100).all()):
+            continue
+        beyond = []
+        for each in chosen:
+            rows = each.ahead.dataset.frame.iloc[each.ahead.plan.final.test]
+            over = (each.values if name == dataset.target else rows[name].to_numpy()) > 100 + 1e-9
+            if over.any():
+                beyond.append(f"{each.outlook.scenario.name} ({rows[dataset.time][over].min()})")
+        if beyond:
+            yield (
+                f"{name} passes 100% in {listed(beyond)}. If it is a share, that is impossible: "
+                "disregard the forecast from there on."
+            )
 
 
 def _where(row: pd.Series) -> str:
@@ -119,8 +169,9 @@ def _ignored(chosen: Sequence[Projection]) -> Iterator[str]:
 
 def crossings(projections: Sequence[Projection]) -> Iterator[str]:
     """Flag each scenario that lies below another although its drivers are all more favourable."""
+    ladder = [each for each in projections if each.outlook.scenario.preset]  # base is no rung
     crossed = []
-    for pair in combinations(projections, 2):
+    for pair in combinations(ladder or projections, 2):
         for low, high in (pair, pair[::-1]):
             below = high.values < low.values - 1e-9 * np.abs(low.values)
             if (at := np.flatnonzero(below & _favoured(high, low))).size:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from harness.data.calendar import Calendar
 from harness.data.dataset import Dataset
 from harness.engine.drivers import extended
 from harness.errors import InputError
@@ -61,11 +62,20 @@ def outlook_for(
             if np.isinf(path.values).any():
                 raise InputError(f"{name} overflows in scenario {scenario.name!r}. Lower its rate.")
             frame[name], driver = path.values, about | {"feature": name}
-            rates.append(driver | {"rate": path.mean_rate(), "source": source})
+            rates.append(driver | _rate(path.mean_rate(), scope.calendar) | {"source": source})
             drivers += [driver | {"time": label(at), "value": path.values[at]} for at in asked]
         frames.append(frame[frame.index.isin(past) | (frame.index > past.max())])
     continued = replace(dataset, frame=pd.concat(frames, ignore_index=True))
     return Outlook(scenario, continued, rates, drivers)
+
+
+def _rate(rate: float, calendar: Calendar) -> dict[str, Any]:
+    """Readers take a rate as yearly, so any other has its period beside it."""
+    if calendar.per_year in (1, None):
+        return {"rate": rate}
+    with np.errstate(over="ignore"):
+        yearly = np.float64(1 + rate) ** calendar.per_year - 1
+    return {"rate": rate, "per": calendar.spacing.removeprefix("every "), "yearly_rate": yearly}
 
 
 class _Path:
@@ -84,14 +94,15 @@ class _Path:
         if scenario.preset:
             self._keep_pace(scenario, sign)
             return f"past {scenario.preset}"
-        if rule.rates and min(rule.rates) < len(self.values):
-            start = max(min(rule.rates), self.origin + 1)
-            self._compound(rule, start)
-            return "rates" if start == self.origin + 1 else f"{FORECAST}, then rates"
         known = dict(enumerate(self.values.tolist())) | dict(rule.values)
         periods = sorted(at for at in known if at >= self.seen[-1] and not np.isnan(known[at]))
         between = np.arange(periods[0], min(periods[-1] + 1, len(self.values)))
         self.values[between] = np.interp(between, periods, [known[at] for at in periods])
+        given = max(periods[-1], self.origin)
+        if rule.rates and (start := max(min(rule.rates), given + 1)) < len(self.values):
+            self._compound(rule, start)
+            before = ["values"] * (given > self.origin) + [FORECAST] * (start > given + 1)
+            return ", then ".join([*before, "rates"])
         self._forecast_until(len(self.values))
         if periods[-1] >= len(self.values) - 1:
             return "values"

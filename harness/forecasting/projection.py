@@ -42,7 +42,8 @@ class Projection:
 
     @cached_property
     def by_seed(self) -> np.ndarray:
-        return np.array([outcomes[0].predicted for outcomes in self.forecast.seeds])
+        predicted = np.array([outcomes[0].predicted for outcomes in self.forecast.seeds])
+        return intervals.floored(self.past.table, predicted)
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -64,6 +65,17 @@ class Projection:
     def expected_mape(self) -> float | None:
         expected = float(self.band.expected.mean())
         return expected if np.isfinite(expected) else None
+
+    @property
+    def realised(self) -> pd.Series:
+        """The relative error of each forecast whose actual value --train-until held back."""
+        dataset = self.past.dataset
+        if dataset.held_back is None:
+            return pd.Series(dtype=float)
+        keys = [name for name in (dataset.group, dataset.time) if name]
+        rows = self.ahead.dataset.frame.iloc[self.ahead.plan.final.test][keys]
+        actual = rows.merge(dataset.held_back, how="left")[dataset.target]
+        return ((self.values - actual).abs() / actual.abs()).dropna()
 
     def frame(self) -> pd.DataFrame:
         frame = _labelled(self.ahead, self.ahead.plan.final.test)

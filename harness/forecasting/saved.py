@@ -19,6 +19,7 @@ from harness.engine.fitting import Learner, learner_for
 from harness.errors import InputError, NotApplicable
 from harness.forecasting import intervals
 from harness.forecasting.document import FORMAT_VERSION, dataset_in
+from harness.forecasting.novelty import warn_of_novel_rows
 from harness.forecasting.scope import check_reach, locate, require
 from harness.models.provenance import harness_digest
 from harness.models.registry import Registry
@@ -124,6 +125,8 @@ class SavedModel:
         paths = self._separate_paths(rows, X) if where is None else self._later_paths(*where, X)
         with self._seeded():
             output = self.learner.asker(paths)(self.fitted)
+        if self.entry.model.drivers == "given":
+            warn_of_novel_rows(self.table, rows, X, self.learner.window.kept)
         index = model_input.index if isinstance(model_input, pd.DataFrame) else None
         frame = self._frame(output, where)
         return frame.set_axis(index) if index is not None and len(index) == len(frame) else frame
@@ -183,6 +186,7 @@ class SavedModel:
         if where is None:
             band = intervals.conformal(self.table, self.errors, output, self.coverage)
         else:
+            output = intervals.floored(self.table, output)
             band = intervals.over_time(self.table, self.errors, where, output, self.coverage)
         return pd.DataFrame({"predicted": output, "lower": band.lower, "upper": band.upper})
 

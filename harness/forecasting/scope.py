@@ -15,6 +15,7 @@ from harness.protocol.table import Table
 from harness.settings import Settings
 
 DEFAULT_STEPS = 5
+WRONG_UNIT = 8  # a driver that jumps by this factor, beyond its wildest past change, is refused
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,13 @@ def scope_for(dataset: Dataset, table: Table, settings: Settings) -> Scope:
     if not groups:
         raise InputError(f"{settings.focus or 'The table'} has no target to forecast from.")
 
+    if ended := [code for code in groups if last[code] < origin]:
+        names = (f"{table.groups[code]} ({calendar.label(last[code])})" for code in ended)
+        notes.append(
+            f"The target ends before {calendar.label(origin)} in {columns.listed(names, 6)}, so "
+            "the forecast there reaches further from its data, and is less certain."
+        )
+
     rows = dataset.frame
     if settings.future is not None:
         rows = sources.read_rows(settings.future, dataset, settings)
@@ -77,20 +85,50 @@ def scope_for(dataset: Dataset, table: Table, settings: Settings) -> Scope:
         int(code): own.index.get_level_values(1).to_numpy() for code, own in given.groupby(level=0)
     }
     if settings.future is not None:
+        if left := [table.groups[code] for code in groups if code not in asked]:
+            notes.append(f"Not forecast, having no rows in --future: {columns.listed(left)}.")
         groups = list(asked)
     end = _end(calendar, origin, settings, max((own[-1] for own in asked.values()), default=None))
     if settings.future is None or settings.until is not None or settings.horizon:
         asked = dict.fromkeys(groups, np.arange(origin + 1, end + 1))
     absent = tuple(name for name in dataset.features if name not in rows)
+    if settings.future is not None and not absent:  # a missing column is the plainer fault
+        _check_jumps(given, table, calendar)
     return Scope(calendar, origin, asked, given, absent, tuple(notes))
+
+
+def _check_jumps(given: pd.DataFrame, table: Table, calendar: Calendar) -> None:
+    """Refuse a positive driver whose first future value is evidently in another unit."""
+    for code, own in given.groupby(level=0):
+        for at in np.flatnonzero(table.numeric):
+            name = table.features[at]
+            future = own[name].droplevel(0).dropna()
+            if future.empty or future.iloc[0] <= 0:
+                continue
+            period, value = future.index[0], future.iloc[0]
+            past = table.at(table.X[:, at], code, np.arange(min(period, table.span)))
+            seen = np.flatnonzero(~np.isnan(past))
+            if len(seen) < 3 or past[seen].min() <= 0:
+                continue
+            last, wildest = seen[-1], np.abs(np.diff(np.log(past[seen]))).max()
+            if abs(np.log(value / past[last])) > np.log(WRONG_UNIT) + wildest * (period - last):
+                where = f" in {table.groups[code]}" if table.groups else ""
+                raise InputError(
+                    f"--future takes {name}{where} from {past[last]:,.7g} in "
+                    f"{calendar.label(last)} to {value:,.7g} in {calendar.label(period)}, far "
+                    "beyond any past change. Give it in the table's unit, or give rates with "
+                    "--growth. If the jump is meant, put the values in a --scenarios file."
+                )
 
 
 def _end(calendar: Calendar, origin: int, settings: Settings, last_given: int | None) -> int:
     end = last_given or origin + DEFAULT_STEPS
+    if last_given and settings.growth:  # the rates begin after the known values
+        end += DEFAULT_STEPS
     if settings.horizon:
         end = origin + settings.horizon
     if settings.until is not None:
-        end = int(calendar.index([settings.until], settings.dates)[0])
+        end = calendar.end_of(settings.until, settings.dates)
     if end <= origin:
         raise InputError(
             f"--until {settings.until} is not after {calendar.label(origin)}, the last period with "

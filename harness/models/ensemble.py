@@ -59,6 +59,7 @@ class LongRun(GrowthModel):
 
 class Ensemble(GrowthModel):
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        self.floored_ = np.nanmin(y) >= 0
         self.members_ = (BayesGrowth(), BayesGrowth(logs=False), LongRun())
         for member in self.members_:
             member.context = self.context
@@ -67,7 +68,9 @@ class Ensemble(GrowthModel):
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         paths = np.array([member.predict(X) for member in self.members_])
-        if self.members_[0].growth_.positive:  # a straight line must not take it below zero
+        if (
+            self.floored_ or self.members_[0].growth_.positive
+        ):  # a straight line must not take it below zero
             paths = np.maximum(paths, 0)
         return WEIGHTS @ paths
 

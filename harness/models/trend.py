@@ -25,7 +25,7 @@ class Seasons:
     def __init__(self, y: np.ndarray, period: int) -> None:
         self.multiplies = bool(np.nanmin(y) > 0)
         self.pattern = np.array([1.0 if self.multiplies else 0.0])
-        if period == 1 or len(y) <= 2 * period:
+        if period == 1 or len(y) < self.least(period):
             return
         weights = np.ones(period) if period % 2 else np.r_[0.5, np.ones(period - 1), 0.5]
         centre = np.convolve(y, weights / period, "valid")
@@ -39,6 +39,11 @@ class Seasons:
         means = np.bincount(phases, swings) / counts
         if _stands_out(swings, means[phases], period):
             self.pattern = means / means.mean() if self.multiplies else means - means.mean()
+
+    @staticmethod
+    def least(period: int) -> int:
+        """The fewest observations in which a pattern can be told from noise."""
+        return 2 * period + 1
 
     def remove(self, values: np.ndarray, start: int = 0) -> np.ndarray:
         """Take the pattern out of values that begin at period `start`."""

@@ -38,14 +38,18 @@ def show(results: "Results") -> None:
     console = Console()
     title = results.run.get("dataset", {}).get("title") or results.name
     console.print(_text(console, f"{results.command}: {title}", "bold"))
-    board = tables.display(results, "leaderboard")
-    if board:
-        _print_table(console, board)
+    shown = {table.name: table for table in tables.displayed(results) if table.brief}
+    leading = ["leaderboard"]
+    if "forecast" in shown and len(results.leaderboard) == 1:  # nothing is being compared
+        leading = ["forecast", "rates", "elasticities", "leaderboard"]
+        shown.pop("steps", None)
+    for name in leading:
+        if name in shown:
+            _print_table(console, shown.pop(name))
     unscored = [f"{name} ({status}): {why}" for name, status, why in tables.not_run(results)]
     _print_section(console, "Without a score", unscored)
-    for table in tables.displayed(results):
-        if table.brief and table.name != "leaderboard":
-            _print_table(console, table)
+    for table in shown.values():
+        _print_table(console, table)
     _print_section(console, "Verdict", results.verdict, bullet="")
     _print_section(console, "Cautions", results.cautions)
     _print_section(console, "Notes", results.notes)

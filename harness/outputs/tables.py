@@ -69,7 +69,7 @@ _VIEWS = {
         "datasets evaluations seconds",
     ),
     "families": _View(
-        "Optuna against the metaheuristics",
+        "Families compared",
         "comparison model model_mae model_accuracy rival rival_mae rival_accuracy finding",
         "p_adjusted",
         keys=2,
@@ -110,6 +110,8 @@ def display(results: Results, name: str) -> Table | None:
         frame = scored(frame).drop(columns=["status", "reason"], errors="ignore")
     if frame.empty:
         return None
+    if name == "leaderboard" and len(frame) == 1:  # it has nothing to be tied with
+        frame = frame.drop(columns="tied_with_best", errors="ignore")
     frame = _with_intervals(frame.reset_index(drop=True))
     chosen = [
         column
@@ -117,6 +119,10 @@ def display(results: Results, name: str) -> Table | None:
         if column in frame and _says_something(frame[column])
     ]
     title = view.title
+    if name == "families" and {"optuna", "metaheuristic"} <= set(
+        scored(results.leaderboard)["family"]
+    ):
+        title = "Optuna against the metaheuristics"
     if name in ("leaderboard", "steps", "families") and leaks(results):
         title += " (LEAKING: these scores flatter the models)"
     return Table(

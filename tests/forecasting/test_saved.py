@@ -61,7 +61,7 @@ def test_a_new_process_and_the_mlflow_loader_predict_identically(bench, assays, 
     new.to_csv(tmp_path / "new.csv", index=False)
     command = [sys.executable, "-c", "from harness.cli import main; main()", "predict"]
     done = subprocess.run([*command, results.path, tmp_path / "new.csv"], capture_output=True)
-    assert done.stderr == b""
+    assert done.stderr.endswith(b"has an unseen category in row 1.\n")
     printed = pd.read_csv(io.BytesIO(done.stdout), dtype=str).map(float)
     loaded = _load_pyfunc(str(results.path / "models/rf.json")).predict(new)
     assert printed.to_numpy().tolist() == loaded.to_numpy().tolist()
@@ -113,7 +113,7 @@ def test_the_first_format_still_opens(caplog):
     """Never regenerate this file. Its rows obey y = 2x + 1 exactly."""
     made = harness.predict(FORMAT_1, pd.DataFrame({"x": [20, -3]}))
     assert made.predicted.tolist() == pytest.approx([41, -5])
-    assert not caplog.records
+    assert "no longer predicts" not in caplog.text
 
 
 def test_a_model_that_now_predicts_differently_says_so(tmp_path, caplog):

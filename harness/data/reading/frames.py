@@ -47,7 +47,7 @@ def read_frame(frame: pd.DataFrame, hints: Hints) -> Table:
     frame = _with_index(frame)
     names = [_name(name) or f"column {at}" for at, name in enumerate(frame.columns, 1)]
     columns.check_distinct(names)
-    if periods_across(names, hints):
+    if periods_across(names, replace(hints, target=None)):
         cells = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
         return tidy_table(grid_of([names, *cells], hints), hints)
 

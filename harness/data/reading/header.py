@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from harness.data import columns, periods, vocabulary
 from harness.data.reading.labels import tidy
@@ -49,8 +49,10 @@ def find_header(rows: list[Row], numbers: list[int], hints: Hints) -> Header:
         raise InputError("It has no row of column names. Add one above the figures.")
     first = _past_details(rows, numbers, full, numeric)
 
+    # A target that names a row is that row, even if a column, such as Total, has its name too.
+    names_row = hints.target and columns.matches(hints.target, (x[0] for x in rows[first + 1 :]))
     for at in range(first, min(first + 2, len(rows))):
-        across = periods_across(rows[at], hints)
+        across = periods_across(rows[at], replace(hints, target=None) if names_row else hints)
         if across and (at == first or len({rows[first][x] for x in across}) < len(across)):
             names = [tidy(own or above) for own, above in zip(rows[at], rows[first], strict=True)]
             below = rows[at + 1 : at + 2]

@@ -1,6 +1,7 @@
 """The table inside a grid: without titles, footnotes, totals and empty rows, and turned tidy."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute as pc
@@ -8,7 +9,15 @@ import pyarrow.compute as pc
 from harness.data import columns, periods, vocabulary
 from harness.data.reading import yearbook
 from harness.data.reading.cells import typed
-from harness.data.reading.header import REMARK, Header, Row, find_header, is_figure, is_remark
+from harness.data.reading.header import (
+    REMARK,
+    Header,
+    Row,
+    find_header,
+    is_figure,
+    is_remark,
+    periods_across,
+)
 from harness.data.reading.labels import trim
 from harness.data.reading.table import Grid, Hints, Table
 from harness.errors import InputError
@@ -37,6 +46,11 @@ def tidy_table(grid: Grid, hints: Hints) -> Table:
     else:
         units = {name: unit for name, unit in zip(header.names, header.units, strict=False) if unit}
         names = _names(grid, header, places)
+        if periods_across(header.names, replace(hints, target=None)):
+            grid.notes.append(
+                f"The table has periods across, but was not turned: the target, {hints.target!r}, "
+                "is a column beside them. To turn it, name one of its rows as --target."
+            )
     table = typed(dict(zip(names, grid.columns, strict=True)), grid.rows, hints, grid.separator)
     table.units |= units
     table.notes[:0] = grid.notes
