@@ -12,7 +12,17 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-from measure import HARNESS, PEERS, ROOT, peer, print_table, sample_table, timed, yearly_table
+from measure import (
+    HARNESS,
+    PEERS,
+    ROOT,
+    Timing,
+    peer,
+    print_table,
+    sample_table,
+    timed,
+    yearly_table,
+)
 
 import harness
 from harness.models.adapter import Shape
@@ -105,12 +115,18 @@ def pycaret() -> None:
 
 def engine() -> None:
     """The cache, a second worker, and start-up."""
-    with tempfile.TemporaryDirectory() as folder:
-        first, again = (timed([HARNESS, "bench", "anhui_iswg"], 1, Path(folder)) for _ in "12")
+
+    def rerun(*options: str) -> tuple[Timing, Timing]:
+        with tempfile.TemporaryDirectory() as folder:
+            bench = [HARNESS, "bench", "anhui_iswg", *options]
+            first = timed(bench, 1, Path(folder))
+            return timed(bench, 3, Path(folder)), first
+
     panel = [HARNESS, "bench", "china_iswg", "--no-tracking", "--jobs"]
     pandas = timed([sys.executable, "-c", "import pandas"], 5)
     pairs = {
-        "`anhui_iswg` again, against the first run": (again, first),
+        "`anhui_iswg` again, against the first run": rerun(),
+        "the same with `--no-tracking`": rerun("--no-tracking"),
         "`china_iswg` on two workers, against one": (timed([*panel, 2]), timed([*panel, 1])),
         "`harness --help`, against importing pandas": (timed([HARNESS, "--help"], 5), pandas),
         "`harness datasets`, against the same": (timed([HARNESS, "datasets"], 5), pandas),
@@ -129,9 +145,15 @@ def datasets() -> None:
     }
     script = "import harness; harness.bench('anhui_iswg')"
     jobs["`anhui_iswg`, from Python"] = [sys.executable, "-c", script]
-    jobs["`anhui_iswg`, through make"] = ["make", "-C", ROOT, "bench"]
-    timings = {name: timed(job) for name, job in jobs.items()}
-    rows = [[name, f"{t.seconds:.0f} s", f"{t.gigabytes:.1f} GB"] for name, t in timings.items()]
+    jobs["`anhui_iswg`, through make"] = [
+        "make",
+        "-C",
+        ROOT,
+        "bench",
+        f"ARGS=--out {scratch.name}/m",
+    ]
+    timings = ((name, timed(job)) for name, job in jobs.items())
+    rows = ([name, f"{t.seconds:.0f} s", f"{t.gigabytes:.1f} GB"] for name, t in timings)
     print_table(["default bench", "time", "peak memory"], rows)
 
 

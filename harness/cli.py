@@ -101,13 +101,22 @@ def _show(command: str, options: dict[str, Any]) -> int:
         checks = harness.check_model(**options)
         console.show_rows(list(checks))
         return int(not checks.passed)
-    if not options.get("scheduler"):
-        from harness.engine import workers
-
-        workers.start_ahead(1 if options.get("jobs") == "1" else 2)
+    _start_ahead(options)
     results = getattr(harness, command)(options.pop("source"), **options)
     console.show(results)
     return int(results.failed)
+
+
+def _start_ahead(options: dict[str, Any]) -> None:
+    """Give the other cores work while this process imports pandas: the longest start-up first."""
+    if options.get("tracking", True):
+        from harness.outputs.tracking import tracker
+
+        tracker.start_ahead()
+    elif not options.get("scheduler"):
+        from harness.engine import workers
+
+        workers.start_ahead(1 if options.get("jobs") == "1" else 2)
 
 
 def _overview(argv: Sequence[str]) -> int:

@@ -12,7 +12,7 @@ FORMAT_VERSION = 1
 
 @dataclass(repr=False)
 class Results:
-    """Each table is written as `<name>.csv`, and `run` as `run.json`; docs/results.md lists them."""
+    """Tables are written as `<name>.csv`, and `run` as `run.json`; docs/results.md lists them."""
 
     command: str  # bench, duel, audit, suite or forecast
     name: str  # the data set's

@@ -14,8 +14,9 @@ def sparrow_search(
     rng, size = problem.rng, problem.population
     leading = min(max(round(producers * size), 1), size - 1)
     watching = max(round(scouts * size), 1)
+    fed = max(size // 2 - leading, 0)
     rounds = max((problem.budget - size) / (size + watching), 1)
-    rank = np.arange(1, size + 1)[:, None]
+    rank = np.arange(1.0, size + 1)[:, None]
     flock = problem.sample(size)
     loss = yield flock.copy()
 
@@ -23,11 +24,12 @@ def sparrow_search(
         """Evaluate the moves, and keep those that are better."""
         to = problem.clip(to)
         found = yield to
-        better = found < loss[birds]
-        flock[birds[better]], loss[birds[better]] = to[better], found[better]
+        better = (found < loss[birds]).nonzero()[0]
+        if len(better):
+            flock[birds[better]], loss[birds[better]] = to[better], found[better]
 
     while True:
-        order = np.argsort(loss, kind="stable")
+        order = loss.argsort(kind="stable")
         worst = flock[order[-1]].copy()
 
         birds, i = order[:leading], rank[:leading]
@@ -39,17 +41,21 @@ def sparrow_search(
 
         birds, i = order[leading:], rank[leading:]
         x, leader = flock[birds], flock[loss.argmin()]
-        starving = rng.standard_normal(i.shape) * np.exp((worst - x) / i**2)
-        signs = 2 * rng.integers(2, size=x.shape) - 1
-        following = leader + (signs * np.abs(x - leader)).mean(axis=1, keepdims=True)
-        yield from move(birds, np.where(i > size / 2, starving, following))
+        to = rng.standard_normal(i.shape) * np.exp((worst - x) / i**2)  # the starving fly off
+        signs = rng.integers(2, size=x.shape)[:fed]
+        if fed:  # the better half of the flock follows the best producer
+            steps = (2 * signs - 1) * np.abs(x[:fed] - leader)
+            to[:fed] = leader + steps.mean(axis=1, keepdims=True)
+        yield from move(birds, to)
 
-        birds = rng.permutation(size)[:watching]
-        x, f, best = flock[birds], loss[birds, None], flock[loss.argmin()]
-        closing_in = best + rng.standard_normal(x.shape) * np.abs(x - best)
-        gap = loss.min() - loss.max() if np.isfinite(loss).all() else -1.0
-        fleeing = x + rng.uniform(-1, 1, f.shape) * np.abs(x - worst) / (gap + 1e-50)
-        yield from move(birds, np.where(f > loss.min(), closing_in, fleeing))
+        birds, first = rng.permutation(size)[:watching], loss.argmin()
+        x, best = flock[birds], flock[first]
+        to = best + rng.standard_normal(x.shape) * np.abs(x - best)
+        sideways, safe = rng.uniform(-1, 1, (watching, 1)), loss[birds] == loss[first]
+        if safe.any():  # a scout at the best place moves by its distance from the worst
+            gap = loss[first] - loss.max() if np.isfinite(loss).all() else -1.0
+            to[safe] = (x + sideways * np.abs(x - worst) / (gap + 1e-50))[safe]
+        yield from move(birds, to)
 
 
 SSA = Tuner("ssa", sparrow_search, "sparrow search")

@@ -80,10 +80,9 @@ class Tuner:
             if not len(batch):
                 raise RuntimeError(f"tuner {self.name!r} stopped with {left} evaluations left")
             batch = batch[:left]
-            losses = np.asarray(objective(batch), float)
-            losses = np.where(np.isnan(losses), np.inf, losses)
-            if best is None or losses.min() < best_loss:
-                best, best_loss = batch[losses.argmin()].copy(), losses.min()
+            losses = np.fmin(objective(batch), np.inf, dtype=float)  # NaN counts as infinite
+            if losses[at := losses.argmin()] < best_loss or best is None:
+                best, best_loss = batch[at].copy(), losses[at]
             left -= len(batch)
             if not left:
                 return best

@@ -4,15 +4,17 @@ Derivatives are written out, because on small tables autograd's bookkeeping cost
 arithmetic, and Levenberg-Marquardt needs them row by row.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
 import torch
 from torch import Tensor
 
+HALF = torch.tensor(0.5)  # a Python number would be converted in every call
 ROBUST_SCALE = 0.05  # in standard deviations of the target: beyond it, errors count linearly
 
 
@@ -51,8 +53,11 @@ class Networks:
 
     def forward(self, weights: Tensor, inputs: Tensor) -> list[Tensor]:
         """Every layer's activations, from `inputs` (features, rows) to the outputs."""
-        activations = [inputs.expand(weights.shape[0], -1, -1)]
-        for matrix, bias in self.layers(weights):
+        return self.through(self.layers(weights), inputs.expand(weights.shape[0], -1, -1))
+
+    def through(self, layers: list[tuple[Tensor, Tensor]], inputs: Tensor) -> list[Tensor]:
+        activations = [inputs]
+        for matrix, bias in layers:
             if len(activations) > 1:
                 activations[-1].tanh_() if self.tanh else activations[-1].sigmoid_()
             activations.append(torch.baddbmm(bias, matrix, activations[-1]))
@@ -86,6 +91,25 @@ class Objective:
     def errors(self, weights: Tensor) -> Tensor:
         """Each network's loss, without the decay."""
         return self._summed(self.networks.forward(weights, self.inputs)[-1])
+
+    def flock_errors(self) -> Callable[[np.ndarray], np.ndarray]:
+        """`errors` for a search: in single precision, through buffers that are sliced only once."""
+        single = replace(self, inputs=self.inputs.float(), targets=self.targets.float())
+
+        @cache
+        def buffer(count: int) -> tuple[np.ndarray, list[tuple[Tensor, Tensor]], Tensor]:
+            weights, inputs = (
+                torch.empty(count, self.networks.size, dtype=torch.float32),
+                single.inputs,
+            )
+            return weights.numpy(), self.networks.layers(weights), inputs.expand(count, -1, -1)
+
+        def errors(flock: np.ndarray) -> np.ndarray:
+            weights, layers, inputs = buffer(len(flock))
+            weights[:] = flock
+            return single._summed(self.networks.through(layers, inputs)[-1]).numpy()
+
+        return errors
 
     def value(self, weights: Tensor) -> Tensor:
         return self.errors(weights) + self._penalty(weights)
@@ -123,7 +147,7 @@ class Objective:
         error = outputs - self.targets
         if self.loss == "robust":  # the absolute error, rounded off near zero
             return (1 / self._row_weights(error) - ROBUST_SCALE).sum((1, 2))
-        return error.square_().sum((1, 2)).mul_(0.5)
+        return error.mul_(error).sum((1, 2)).mul_(HALF)
 
     def _row_weights(self, error: Tensor) -> Tensor:
         return error.square().add_(ROBUST_SCALE**2).rsqrt_()

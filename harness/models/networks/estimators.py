@@ -92,13 +92,8 @@ class NetworkRegressor:
     def search_start(self, objective: Objective, rng: np.random.Generator) -> np.ndarray:
         """The weights with the least training error that the search meets, a flock per call."""
         bound = np.full(objective.networks.size, WEIGHT_BOUND)
-        single = replace(
-            objective, inputs=objective.inputs.float(), targets=objective.targets.float()
-        )
-        return WEIGHT_SEARCHES[self.start].minimise(
-            Problem(-bound, bound, self.start_budget, rng),
-            lambda flock: single.errors(torch.from_numpy(flock.astype(np.float32))).numpy(),
-        )
+        problem = Problem(-bound, bound, self.start_budget, rng)
+        return WEIGHT_SEARCHES[self.start].minimise(problem, objective.flock_errors())
 
     def _epochs(self, objective: Objective) -> Iterator[Tensor]:
         trainer, numeric = self.trainer, objective.loss != "classes"

@@ -18,6 +18,27 @@ _DEADLINE = 300  # seconds; the writer's own, much shorter timeouts normally com
 _GRACE = 3  # seconds for an interrupted writer to finish the runs that it has begun
 
 
+_ahead: list[subprocess.Popen[bytes] | None] = []
+
+
+def start_ahead() -> None:
+    """Start the next tracker's writer now, before the caller's own imports."""
+    _ahead.append(_start_writer())
+
+
+def _start_writer() -> subprocess.Popen[bytes] | None:
+    try:
+        return subprocess.Popen(
+            store.python("harness.outputs.tracking.writer"),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=store.environment(),
+        )
+    except OSError:  # `log` reports it
+        return None
+
+
 class Tracker:
     """Enter at the start of a command, and call `log` once its results are written."""
 
@@ -28,14 +49,7 @@ class Tracker:
 
     def __enter__(self) -> Self:
         if self._enabled:
-            with suppress(OSError):  # `log` reports it
-                self._writer = subprocess.Popen(
-                    store.python("harness.outputs.tracking.writer"),
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.DEVNULL,
-                    env=store.environment(),
-                )
+            self._writer = _ahead.pop() if _ahead else _start_writer()
         return self
 
     def __exit__(self, *exception: object) -> None:
