@@ -85,8 +85,10 @@ class _Checker:
         for what, change in AWKWARD.items():
             awkward = _study(change(_table()), self.task)
             yield f"copes with {what}", _status(self._outcomes(awkward, untuned))
-        if self.entry.model.fast and self.task == "regression":
-            plain = replace(self.entry, model=replace(self.entry.model, fast=None))
+        if self.entry.model.fast_path(self.task == "classification"):
+            plain = replace(
+                self.entry, model=replace(self.entry.model, fast=None, fast_classifier=None)
+            )
             yield "has a true fast path", _same(first, self._outcomes(self.study, plain), 1e-7)
 
     def _outcomes(self, study: Study, entry: Entry | None = None) -> list[Outcome]:

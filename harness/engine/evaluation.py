@@ -51,9 +51,9 @@ class Evaluator:
         table = self.job.table
         shape = Shape(len(table.y), max(len(table.features), 1))
         context = Context(classes=table.classes)
-        if self.model.fast and not table.classes:
+        if fast := self.model.fast_path(bool(table.classes)):
             with suppress(*FAST_PATH_FAULTS):
-                self.model.fast(np.eye(2), np.arange(2.0), self.seed)
+                fast(np.eye(2), np.arange(2, dtype=int if table.classes else float), self.seed)
         else:
             build(self.model, self.model.defaults_for(shape), self.seed, context)
         if self.entry.fixed:

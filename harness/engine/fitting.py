@@ -125,7 +125,7 @@ class TableLearner:
         featureless = model.needs_features and not (model.raw or model.series or self.X.any())
         self.trivial = featureless or not np.ptp(self.y)
         self.fitter: Fitter | None = None
-        self.fast = model.fast is not None and not table.classes
+        self.fast = model.fast_path(bool(table.classes))
 
     def fit(self, params: Params) -> Fitted:
         if self.trivial:  # nothing varies, which several libraries refuse to fit
@@ -143,15 +143,15 @@ class TableLearner:
         return Fitted(params, lambda X: certain[estimator.predict(X.copy())], {0: estimator})
 
     def _fit_fast(self, params: Params) -> Predictor | None:
-        assert self.model.fast is not None
+        assert self.fast is not None
         try:
-            self.fitter = self.fitter or self.model.fast(self.X, self.y, self.seed)
+            self.fitter = self.fitter or self.fast(self.X, self.y, self.seed)
             return self.fitter(params)
         except NotImplementedError:  # it leaves these parameters to the plain call
             return None
         except FAST_PATH_FAULTS as error:
             self.notes.add(f"the slow path, as the fast one broke ({type(error).__name__})")
-            self.fast = False
+            self.fast = None
             return None
 
     def asker(self, paths: Paths) -> Callable[[Fitted], np.ndarray]:

@@ -70,10 +70,11 @@ class Model:
     min_rows: int = 4
     tune_rows: int | None = None  # costly models tune on a sample of at most this many rows
     max_rows: int | None = None  # and are fitted on a sample of at most this many
-    # Regression only: `fast(X, y, seed)` returns a function from parameters to a predictor. It
-    # may share work between calls, must predict just as `regressor` does, and may raise
-    # NotImplementedError to leave some parameters to it.
+    # `fast(X, y, seed)` returns a function from parameters to a predictor. It may share work
+    # between calls, must predict just as `regressor` does, and may raise NotImplementedError to
+    # leave some parameters to it.
     fast: FastPath | None = None
+    fast_classifier: FastPath | None = None  # the same for `classifier`'s probabilities
     cost: float = 1.0  # a rough relative running time: costly models start first
 
     def __post_init__(self) -> None:
@@ -86,11 +87,19 @@ class Model:
         factories = {"regression": self.regressor, "classification": self.classifier}
         return [task for task, factory in factories.items() if factory is not None]
 
+    def fast_path(self, classifying: bool) -> FastPath | None:
+        return self.fast_classifier if classifying else self.fast
+
     def space_for(self, shape: Shape) -> Space:
         return self.space if isinstance(self.space, Mapping) else self.space(shape)
 
     def defaults_for(self, shape: Shape) -> Params:
         return self.defaults if isinstance(self.defaults, Mapping) else self.defaults(shape)
+
+
+def class_count(y: np.ndarray) -> int:
+    """For a fast path that serves both tasks: classes come as whole numbers. 0 for regression."""
+    return int(y.max()) + 1 if y.dtype.kind == "i" else 0
 
 
 def only_positive(params: Params, *names: str) -> Params:

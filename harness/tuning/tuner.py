@@ -75,7 +75,7 @@ class Tuner:
         assert self.search is not None
         search, left = self.search(problem), problem.budget
         best, best_loss = None, np.inf
-        batch = next(search, ())
+        batch: Any = next(search, ())
         while True:
             if not len(batch):
                 raise RuntimeError(f"tuner {self.name!r} stopped with {left} evaluations left")

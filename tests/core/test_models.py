@@ -67,21 +67,26 @@ def test_a_target_changes_no_prediction_up_to_its_own_period(task, options):
 
 
 @pytest.mark.parametrize("rows", [12, 250])
-@pytest.mark.parametrize("name", [name for name, model in MODELS.items() if model.fast])
-def test_a_fast_path_matches_the_library_whatever_it_fitted_before(name, rows):
+@pytest.mark.parametrize(
+    ("name", "classes"),
+    [(name, n) for name, model in MODELS.items() for n in (0, 2, 3) if model.fast_path(n > 0)],
+)
+def test_a_fast_path_matches_the_library_whatever_it_fitted_before(name, classes, rows):
     model, rng, shape = MODELS[name], np.random.default_rng(rows), Shape(rows, 4)
     X, fresh = rng.normal(size=(rows, 4)), rng.normal(size=(9, 4))
     y = X[:, 0] * X[:, 1] + X[:, 2] + rng.normal(size=rows)
+    y = y.argsort().argsort() * classes // rows if classes else y
     space = model.space_for(shape)
     points = [point_at(space, rng.random(len(space))) for _ in range(2)]
     if "n_estimators" in space:  # longer, then shorter, than what it already holds
-        points = [points[0] | {"n_estimators": rounds} for rounds in (40, 230, 25)]
-    fit = model.fast(X, y, 7)
+        points = [points[0] | {"n_estimators": rounds} for rounds in (40, 199, 230, 200, 25)]
+    fit = model.fast_path(classes > 0)(X, y, 7)
     for point in [*points, {}] if rows < 100 else points:
         params = model.defaults_for(shape) | point
-        plain = build(model, params, 7, Context())
+        plain = build(model, params, 7, Context(classes=tuple(range(classes))))
         plain.fit(X, y)
-        assert fit(params)(fresh) == pytest.approx(plain.predict(fresh), rel=1e-9, abs=1e-9)
+        expected = plain.predict_proba(fresh) if classes else plain.predict(fresh)
+        assert fit(params)(fresh) == pytest.approx(expected, rel=1e-9, abs=1e-9)
 
 
 def test_a_parameter_that_the_fast_path_does_not_know_reaches_the_library():

@@ -60,6 +60,7 @@ xgboost = Model(
     summary="XGBoost",
     stochastic=False,
     fast=Lazy("harness.models.boosters.staged.xgboost_rounds"),
+    fast_classifier=Lazy("harness.models.boosters.staged.xgboost_rounds"),
     cost=2,
 )
 lightgbm = Model(
@@ -71,6 +72,7 @@ lightgbm = Model(
     summary="LightGBM, with leaves sized for the table",
     stochastic=False,
     fast=Lazy("harness.models.boosters.staged.lightgbm_rounds"),
+    fast_classifier=Lazy("harness.models.boosters.staged.lightgbm_rounds"),
 )
 catboost = Model(
     "catboost",
@@ -79,5 +81,6 @@ catboost = Model(
     space=_space,
     summary="CatBoost",
     fast=Lazy("harness.models.boosters.staged.catboost_rounds"),
+    fast_classifier=Lazy("harness.models.boosters.staged.catboost_rounds"),
     cost=5,
 )

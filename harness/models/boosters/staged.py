@@ -1,11 +1,12 @@
 """Fast paths: the data is binned once, and candidates that differ only in rounds share a model."""
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 import numpy as np
 
-from harness.models.adapter import Fitter, Predictor, only_positive
+from harness.models.adapter import Fitter, Predictor, class_count, only_positive
 from harness.models.boosters import CATBOOST, LIGHTGBM, XGBOOST
 from harness.tuning.space import Params
 
@@ -31,15 +32,29 @@ def _staged(
     return fit
 
 
+def _objective(classes: int, numbers: str, two: str, many: str) -> Params:
+    if classes > 2:
+        return {"objective": many, "num_class": classes}
+    return {"objective": two if classes else numbers}
+
+
+def _per_class(output: np.ndarray, classes: int) -> np.ndarray:
+    """Of two classes, the libraries give only the second's probability."""
+    return np.column_stack([1 - output, output]) if classes == 2 else output
+
+
 def xgboost_rounds(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
     import xgboost
 
-    data = xgboost.QuantileDMatrix(X, y, nthread=1)
+    data, classes = xgboost.QuantileDMatrix(X, y, nthread=1), class_count(y)
+    objective = _objective(classes, "reg:squarederror", "binary:logistic", "multi:softprob")
 
     def grow(booster: Any, params: Params, rounds: int) -> Any:
         only_positive(params, "learning_rate", "max_depth")
         if booster is None:
-            booster = xgboost.Booster({**XGBOOST, **params, "random_state": seed}, [data])
+            booster = xgboost.Booster(
+                {**XGBOOST, **objective, **params, "random_state": seed}, [data]
+            )
             booster.update(data, 0)
         # `update` checks the feature names in every round, which takes longer than the round.
         update, check = xgboost.core._LIB.XGBoosterUpdateOneIter, xgboost.core._check_call
@@ -47,23 +62,23 @@ def xgboost_rounds(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
             check(update(booster.handle, done, data.handle))
         return booster
 
-    return _staged(
-        grow,
-        lambda booster, X, rounds: booster.inplace_predict(X, iteration_range=(0, rounds)),
-        100,
-    )
+    def predict(booster: Any, X: np.ndarray, rounds: int) -> np.ndarray:
+        return _per_class(booster.inplace_predict(X, iteration_range=(0, rounds)), classes)
+
+    return _staged(grow, predict, 100)
 
 
 def lightgbm_rounds(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
     import lightgbm
 
-    binned: dict[str, Any] = {}
+    binned, classes = dict[str, Any](), class_count(y)
+    objective = _objective(classes, "regression", "binary", "multiclass")
 
     def grow(booster: Any, params: Params, rounds: int) -> Any:
         only_positive(params, "learning_rate", "max_depth", "min_child_samples", "min_data_in_bin")
         if booster is None:
             shared = {name: value for name, value in params.items() if name.startswith("min_")}
-            shared |= {**LIGHTGBM, "objective": "regression", "metric": "none", "seed": seed}
+            shared |= {**LIGHTGBM, **objective, "metric": "none", "seed": seed}
             data = binned.setdefault(repr(shared), lightgbm.Dataset(X, y, params=shared))
             booster = lightgbm.Booster(params | shared, data)
         for _ in range(booster.current_iteration(), rounds):
@@ -72,7 +87,7 @@ def lightgbm_rounds(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
         return booster
 
     def predict(booster: Any, X: np.ndarray, rounds: int) -> np.ndarray:
-        return booster.predict(X, num_iteration=rounds, num_threads=1)
+        return _per_class(booster.predict(X, num_iteration=rounds, num_threads=1), classes)
 
     return _staged(grow, predict, 100)
 
@@ -80,16 +95,40 @@ def lightgbm_rounds(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
 def catboost_rounds(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
     import catboost
 
-    data = catboost.Pool(X, y, thread_count=1)
+    data, classes = catboost.Pool(X, y, thread_count=1), class_count(y)
+    estimator = catboost.CatBoostClassifier if classes else catboost.CatBoostRegressor
 
     def grow(_: Any, params: Params, rounds: int) -> Any:
         only_positive(params, "learning_rate", "max_depth")
         if "learning_rate" not in params and rounds != 1000:
             raise NotImplementedError("without a rate, CatBoost derives one from the rounds")
-        options = {**CATBOOST, **params, "n_estimators": rounds, "random_seed": seed}
-        return catboost.CatBoostRegressor(**options).fit(data)
+        return estimator(**CATBOOST, **params, n_estimators=rounds, random_seed=seed).fit(data)
 
     def predict(model: Any, X: np.ndarray, rounds: int) -> np.ndarray:
-        return model.predict(X, ntree_end=rounds, thread_count=1)
+        answer = model.predict_proba if classes else model.predict
+        return answer(X, ntree_end=rounds, thread_count=1)
 
-    return _staged(grow, predict, 1000)
+    # From 200 rounds on, a classifier's leaves take more Newton steps, so those are other models.
+    short, long = _staged(grow, predict, 1000), _staged(grow, predict, 1000)
+
+    def fit(params: Params) -> Predictor:
+        return (long if classes and params.get("n_estimators", 1000) >= 200 else short)(params)
+
+    return fit
+
+
+def gbdt_class_rounds(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
+    from sklearn.ensemble import GradientBoostingClassifier
+
+    def grow(model: Any, params: Params, rounds: int) -> Any:
+        only_positive(params, "learning_rate", "max_depth")
+        if model is None:
+            model = GradientBoostingClassifier(warm_start=True, random_state=seed, **params)
+        return model.set_params(n_estimators=rounds).fit(X, y)
+
+    def predict(model: Any, X: np.ndarray, rounds: int) -> np.ndarray:
+        shorter = copy(model)
+        shorter.estimators_ = model.estimators_[:rounds]
+        return shorter.predict_proba(X)
+
+    return _staged(grow, predict, 100)

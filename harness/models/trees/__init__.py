@@ -41,6 +41,7 @@ rf = Model(
     space=_forest_space,
     summary="a random forest of 100 trees",
     fast=Lazy("harness.models.trees.direct.random_forest"),
+    fast_classifier=Lazy("harness.models.trees.direct.random_forest"),
     cost=1.5,
 )
 extra_trees = Model(
@@ -49,6 +50,7 @@ extra_trees = Model(
     space=_forest_space,
     summary="100 extremely randomised trees",
     fast=Lazy("harness.models.trees.direct.extra_trees"),
+    fast_classifier=Lazy("harness.models.trees.direct.extra_trees"),
 )
 gbdt = Model(
     "gbdt",
@@ -56,6 +58,7 @@ gbdt = Model(
     space=lambda shape: {"n_estimators": ROUNDS, "learning_rate": RATE, "max_depth": depth(shape)},
     summary="scikit-learn's gradient boosting",
     fast=Lazy("harness.models.trees.direct.gradient_boosting"),
+    fast_classifier=Lazy("harness.models.boosters.staged.gbdt_class_rounds"),
     cost=1.5,
 )
 adaboost = Model(

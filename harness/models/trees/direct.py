@@ -11,15 +11,14 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from sklearn.tree._criterion import MSE
+from sklearn.tree._criterion import MSE, Gini
 from sklearn.tree._splitter import BestSplitter, RandomSplitter
 from sklearn.tree._tree import DepthFirstTreeBuilder, Tree
 
-from harness.models.adapter import Fitter, Predictor, only_positive
+from harness.models.adapter import Fitter, Predictor, class_count, only_positive
 
 INT_MAX = np.iinfo(np.int32).max
 BOOSTING = ("n_estimators", "learning_rate", "max_depth")
-ONE_OUTPUT = np.ones(1, np.intp)
 
 
 @dataclass
@@ -33,16 +32,25 @@ class _Draws:
 
 
 def _grower(
-    X: np.ndarray, splitter: Any, draws: _Draws, features: int, leaf: int, depth: int | None
+    X: np.ndarray,
+    splitter: Any,
+    draws: _Draws,
+    features: int,
+    leaf: int,
+    depth: int | None,
+    classes: int = 0,
 ) -> Callable[[np.ndarray, np.ndarray | None], Any]:
     """A function that grows the next tree, from targets and row weights."""
     if not all(isinstance(size, int) and size > 0 for size in (features, leaf, depth or 1)):
         raise NotImplementedError("sizes given as shares")
-    search = splitter(MSE(1, len(X)), features, leaf, 0.0, draws, None)
+    outputs = np.array([classes or 1], np.intp)
+    search = splitter(
+        Gini(1, outputs) if classes else MSE(1, len(X)), features, leaf, 0.0, draws, None
+    )
     builder = DepthFirstTreeBuilder(search, 2 * leaf, leaf, 0.0, depth or INT_MAX, 0.0)
 
     def grow(y: np.ndarray, weights: np.ndarray | None) -> Any:
-        tree = Tree(X.shape[1], ONE_OUTPUT, 1)
+        tree = Tree(X.shape[1], outputs, 1)
         builder.build(tree, X, y[:, None], weights, None)
         return tree
 
@@ -52,9 +60,10 @@ def _grower(
 def _summed(trees: list[Any], X: np.ndarray, start: float = 0.0, weight: float = 1.0) -> np.ndarray:
     """Added one tree after another, so that the rounding is the estimator's too."""
     X = X.astype(np.float32)
-    terms = weight * np.concatenate([tree.predict(X) for tree in trees], axis=1)
-    terms[:, 0] += start
-    return terms.cumsum(axis=1)[:, -1]
+    terms = weight * np.array([tree.predict(X) for tree in trees])
+    terms[0] += start
+    total = np.add.accumulate(terms, out=terms)[-1]
+    return total[:, 0] if total.shape[1] == 1 else total
 
 
 @lru_cache(maxsize=2)
@@ -70,11 +79,12 @@ def _tree_draws(seed: int, trees: int, rows: int) -> list[tuple[int, np.ndarray 
 
 
 def _forest(X: np.ndarray, y: np.ndarray, seed: int, splitter: Any, bootstrap: bool) -> Fitter:
-    X, drawn = X.astype(np.float32), {}
+    classes = class_count(y)
+    X, y, drawn = X.astype(np.float32), y.astype(float), {}
 
     def grown(
         n_estimators: int = 100,
-        max_features: int = X.shape[1],
+        max_features: int = int(X.shape[1] ** 0.5) if classes else X.shape[1],
         min_samples_leaf: int = 1,
         max_depth: int | None = None,
     ) -> Predictor:
@@ -82,7 +92,7 @@ def _forest(X: np.ndarray, y: np.ndarray, seed: int, splitter: Any, bootstrap: b
             drawn[n_estimators] = _tree_draws(seed, n_estimators, len(X) * bootstrap)
         draws = drawn[n_estimators]
         seeds = _Draws(number for number, _ in draws)
-        grow = _grower(X, splitter, seeds, max_features, min_samples_leaf, max_depth)
+        grow = _grower(X, splitter, seeds, max_features, min_samples_leaf, max_depth, classes)
         trees = [grow(y, counts) for _, counts in draws]
         return lambda X: _summed(trees, X) / len(trees)
 
