@@ -45,7 +45,12 @@ def test_the_same_command_resumes_after_an_interruption(tmp_path, blow):
     line = ["bench", table, "--target", "y", "--models", "plain+none", "--plugin", LEARNERS]
     line += ["--param", f"plain.log={log}", "plain.pause=0.2", "--jobs", 1, "--no-tracking"]
     line += ["--out", out]
-    first = subprocess.Popen([*HARNESS, *map(str, line)], stderr=subprocess.PIPE, text=True)
+    first = subprocess.Popen(
+        [*HARNESS, *map(str, line)],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a CI job may ignore it
+    )
     while first.poll() is None and (not log.exists() or len(log.read_text().split()) < 5):
         time.sleep(0.02)
     worker = psutil.Process(int(log.read_text().split()[0]))
