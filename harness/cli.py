@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import json
 import os
 import signal
@@ -53,6 +54,8 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its idle threads would spin on the workers' cores
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # for terminals that cannot show every name
     try:
         status = run(sys.argv[1:] if argv is None else argv)
         sys.stdout.flush()

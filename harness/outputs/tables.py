@@ -125,11 +125,16 @@ def display(results: Results, name: str) -> Table | None:
         title = "Optuna against the metaheuristics"
     if name in ("leaderboard", "steps", "families") and leaks(results):
         title += " (LEAKING: these scores flatter the models)"
+    text = {column: format_column(frame[column]) for column in chosen}
+    if name == "families":  # scores that are read across get the same decimals
+        ours, theirs = f"model_{results.metric}", f"rival_{results.metric}"
+        both = format_column(pd.concat([frame[ours], frame[theirs]]).rename(ours))
+        text[ours], text[theirs] = both[: len(frame)], both[len(frame) :]
     return Table(
         name=name,
         title=title,
         values=frame[chosen],
-        text=pd.DataFrame({header(column): format_column(frame[column]) for column in chosen}),
+        text=pd.DataFrame({header(column): text[column] for column in chosen}),
         numeric=[_is_measure(frame[column]) or column.endswith("_interval") for column in chosen],
         keys=view.keys,
         brief=view.brief and "fold" not in frame,

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import random
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
-from support import bench, command, predicted, yearly
+from support import ROOT, bench, command, predicted, yearly
 
 from harness import InputError, cli
 
@@ -123,3 +124,10 @@ def test_the_callers_state_is_left_alone():
     assert state() == before
     pd.testing.assert_frame_equal(table, yearly()[::-1])
     assert "<table" in results._repr_html_()
+
+
+def test_an_ascii_terminal_can_show_any_table():
+    table = ROOT / "examples" / "anhui_yearbook.csv"
+    done = command("inspect", table, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert done.returncode == 0
+    assert "GDP" in done.stdout
