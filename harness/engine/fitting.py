@@ -218,9 +218,8 @@ class SeriesLearner:
             raise NotApplicable("has no in-sample fit")
         return values
 
-    def future(self, paths: Paths, path: int, steps: int | None = None) -> np.ndarray:
+    def _future(self, paths: Paths, path: int, steps: int) -> np.ndarray:
         """The drivers that the model is given for one path, up to its last asked step."""
-        steps = steps or paths.step[paths.path == path].max() + 1
         X = paths.drivers[path, :steps][:, self.columns]
         if self.model.drivers != "given":
             return np.full_like(X, np.nan)
@@ -229,7 +228,7 @@ class SeriesLearner:
     def asker(self, paths: Paths) -> Callable[[Fitted], np.ndarray]:
         lengths = np.zeros(len(paths.group), int)
         np.maximum.at(lengths, paths.path, paths.step + 1)
-        futures = [self.future(paths, path, steps) for path, steps in enumerate(lengths)]
+        futures = [self._future(paths, path, steps) for path, steps in enumerate(lengths)]
         table = self.window.table
 
         def ask(fitted: Fitted) -> np.ndarray:

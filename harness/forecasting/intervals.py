@@ -94,7 +94,7 @@ def _bounds(
     """One group's bounds and typical relative errors: from ratios if everything is positive."""
     from scipy.special import stdtrit
 
-    history = table.at(table.y, group, np.arange(table.periods.max() + 1))
+    history = table.at(table.y, group, np.arange(table.span))
     seen, own = np.flatnonzero(~np.isnan(history)), table.group[errors.row] == group
     levels = Seasons(history, table.season).remove(history)[seen]
     ratios = np.r_[history[seen], errors.predicted[own], predicted].min() > 0
