@@ -3,8 +3,9 @@
 import json
 import logging
 import random
+import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ import pandas as pd
 from harness.data import sources
 from harness.engine.drivers import forecast_drivers
 from harness.engine.entries import Entry, resolve_entries
-from harness.engine.fitting import Learner, learner_for
+from harness.engine.fitting import Learner, learner_for, seed_globals
 from harness.errors import InputError, NotApplicable
 from harness.forecasting import intervals
 from harness.forecasting.document import FORMAT_VERSION, dataset_in
@@ -37,11 +38,12 @@ class SavedModel:
         self.settings = settings
         try:
             self._read(document)
+            had_torch = "torch" in sys.modules
+            self._fit(document)
+            if self.entry.code and not had_torch and "torch" in sys.modules:
+                self._fit(document)  # the fit that imported it was not seeded
             if document["code"] != harness_digest() + self.entry.code:
                 self._verify(document["check"])
-            with self._seeded():
-                self.learner = self._learner(_fold(document))
-                self.fitted = self.learner.fit(document["params"])
         except InputError:
             raise
         except (LookupError, TypeError, ValueError) as error:
@@ -78,6 +80,11 @@ class SavedModel:
             "plugin again with --plugin FILE, or in Python its estimator with models=[...]."
         )
 
+    def _fit(self, document: Mapping[str, Any]) -> None:
+        with self._seeded():
+            self.learner = self._learner(_fold(document))
+            self.fitted = self.learner.fit(document["params"])
+
     def _learner(self, fold: Fold) -> Learner:
         return learner_for(self.entry.model, self.table, self.recipe, fold, self.seed)
 
@@ -101,18 +108,17 @@ class SavedModel:
     @contextmanager
     def _seeded(self) -> Iterator[None]:
         """Other people's models may draw on the global generators; the caller's state is kept."""
-        states = random.getstate(), np.random.get_state()
-        if self.entry.code:
-            random.seed(self.seed)
-            np.random.seed(self.seed)
-        try:
-            yield
-        except NotApplicable as reason:
-            raise InputError(f"{self.label} cannot predict these rows: {reason}.") from None
-        finally:
+        with ExitStack() as restore:
             if self.entry.code:
-                random.setstate(states[0])
-                np.random.set_state(states[1])
+                restore.callback(random.setstate, random.getstate())
+                restore.callback(np.random.set_state, np.random.get_state())
+                if torch := sys.modules.get("torch"):
+                    restore.callback(torch.set_rng_state, torch.get_rng_state())
+                seed_globals(self.seed)
+            try:
+                yield
+            except NotApplicable as reason:
+                raise InputError(f"{self.label} cannot predict these rows: {reason}.") from None
 
     def predict(self, model_input: Any, params: Any = None) -> pd.DataFrame:
         """A row for each row of a file or DataFrame. The arguments' names are MLflow's."""

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from support import command
 
 import harness
 from harness.errors import InputError
@@ -140,3 +141,25 @@ def test_an_unusable_file_is_refused(tmp_path, change, message):
     )
     with pytest.raises(InputError, match=message):
         harness.predict(path, pd.DataFrame({"x": [1]}))
+
+
+def test_a_torch_plugin_predicts_alike_in_every_process(bench, assays, tmp_path):
+    (plugin := tmp_path / "late.py").write_text(
+        """
+import numpy as np
+from harness import Model
+
+class Late:
+    def fit(self, X, y):
+        import torch
+        self.level = torch.rand(1).item()
+    def predict(self, X):
+        return np.full(len(X), self.level)
+
+late = Model("late", Late)
+"""
+    )
+    results = bench(assays[:30], target="heat", models="late", plugins=plugin)
+    assays[:3].to_csv(rows := tmp_path / "rows.csv", index=False)
+    printed = command("predict", results.path, rows, "--plugin", plugin).stdout
+    assert printed == harness.predict(results.path, rows, plugins=plugin).to_csv(index=False)
