@@ -5,6 +5,7 @@ import gc
 import io
 import json
 import os
+import re
 import signal
 import sys
 import warnings
@@ -15,11 +16,11 @@ from typing import Any, NoReturn
 import harness
 from harness.errors import InputError, unknown
 
-_READING = "sheet encoding decimal dates"
-_ROLES = f"{_READING} target time group features drop threshold task focus train_until signs"
+_READING = "sheet encoding decimal dates missing where"
+_ROLES = f"{_READING} target time group sample features drop threshold task focus train_until signs"
 _FOLDS = "select gra_scaling lags form drivers driver_model cv folds inner_folds repeats horizon"
-_RUNNING = "params budget seed seeds jobs timeout scheduler plugins out cache tracking progress"
-_COMPARING = f"{_ROLES} {_FOLDS} models {_RUNNING}"
+_RUNNING = "jobs timeout scheduler plugins out cache tracking upload_rows progress"
+_COMPARING = f"{_ROLES} {_FOLDS} metric alpha models params budget seed seeds {_RUNNING}"
 
 # Each command's job, and the settings that it takes as options.
 COMMANDS = {
@@ -40,7 +41,13 @@ COMMANDS = {
     "ui": ("browse the runs in the MLflow UI", ""),
 }
 _SOURCE = "a built-in data set's name, a table file, or an experiment file (.toml)"
-_REPEATED = {"plugins": "--plugin", "params": "--param", "growth": "--growth", "signs": "--signs"}
+_REPEATED = {
+    "plugins": "--plugin",
+    "params": "--param",
+    "growth": "--growth",
+    "signs": "--signs",
+    "where": "--where",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -148,13 +155,24 @@ def _parse(command: str, argv: Sequence[str]) -> dict[str, Any]:
     )
     _add_arguments(parser, command)
     flags = [_add_setting(parser, name) for name in names.split()]
-    parsed, extra = parser.parse_known_args(argv)
+    parsed, extra = parser.parse_known_args(_attached(argv, flags))
     if extra:
         raise unknown(f"option of `harness {command}`", extra[0].partition("=")[0], flags)
     options = vars(parsed)
     if "params" in options:
         options["params"] = _nested(options["params"])
     return options
+
+
+def _attached(argv: Sequence[str], flags: Sequence[str]) -> list[str]:
+    """Tie a value such as -99,-999 to its option: argparse would take it for an option itself."""
+    words: list[str] = []
+    for word in argv:
+        if words and words[-1] in flags and re.match(r"-[^-a-zA-Z]|---", word):
+            words[-1] += f"={word}"
+        else:
+            words.append(word)
+    return words
 
 
 def _add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
@@ -178,10 +196,12 @@ def _add_setting(parser: argparse.ArgumentParser, name: str) -> str:
 
     field, flag = Settings.model_fields[name], f"--{name.replace('_', '-')}"
     shared: dict[str, Any] = {"dest": name, "help": str(field.description).replace("%", "%%")}
-    if field.annotation is bool:
+    if field.default is False:
+        parser.add_argument(flag, action="store_true", **shared)
+    elif field.annotation is bool:
         parser.add_argument(flag := f"--no-{name}", action="store_false", **shared)
     elif name in _REPEATED:
-        count = 1 if name == "plugins" else "+"
+        count = 1 if name in ("plugins", "where") else "+"
         parser.add_argument(flag := _REPEATED[name], action="extend", nargs=count, **shared)
     else:
         parser.add_argument(flag, **shared)

@@ -40,6 +40,27 @@ def _as_mapping(value: Any) -> Any:
     return {name.strip(): text.strip() for name, text in pairs}
 
 
+def _as_texts(value: Any) -> Any:
+    return (value,) if isinstance(value, int | float) else _as_tuple(value)
+
+
+def _as_conditions(value: Any) -> Any:
+    """COLUMN=VALUE items. In Python and TOML, also a table from columns to values or lists."""
+    if not isinstance(value, Mapping):
+        return _as_columns(value)
+    lists = {
+        name: kept if isinstance(kept, list | tuple) else [kept] for name, kept in value.items()
+    }
+    return [f"{name}={item}" for name, kept in lists.items() for item in kept]
+
+
+def _as_joined(value: Any) -> Any:
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
+Conditions = Annotated[tuple[str, ...], BeforeValidator(_as_conditions)]
+Joined = Annotated[str, BeforeValidator(_as_joined)]
 Columns = Annotated[tuple[str, ...], BeforeValidator(_as_columns)]
 Names = Annotated[tuple[Any, ...], BeforeValidator(_as_tuple)]
 Paths = Annotated[tuple[Path, ...], BeforeValidator(_as_paths)]
@@ -63,9 +84,12 @@ class Settings(BaseModel):
     encoding: str | None = _option(None, "the text encoding, if it is detected wrongly")
     decimal: Literal[".", ","] | None = _option(None, "the decimal mark, if it is ambiguous")
     dates: Literal["day-first", "month-first"] | None = _option(None, "how to read 01/02/2024")
+    missing: Texts = _option((), "more spellings of a missing cell, such as -99.99")
+    where: Conditions = _option((), "COLUMN=VALUE: keep only these rows; may repeat")
     target: str | None = _option(None, "the column to predict")
     time: str | None = _option(None, "the column of periods; 'none' for unordered rows")
-    group: str | None = _option(None, "the column of regions or other groups; 'none' for none")
+    group: Joined | None = _option(None, "the columns that name a region or series; or 'none'")
+    sample: str | None = _option(None, "the column that names a sample measured twice; or 'none'")
     features: Columns | None = _option(None, "the columns to learn from; 'all' or 'none'")
     drop: Columns = _option((), "columns not to learn from")
     threshold: float | None = _option(None, "turn the target into the class 'at most X'")
@@ -97,6 +121,10 @@ class Settings(BaseModel):
     repeats: int | None = _option(None, "repeats of k-fold (1 to 3)", ge=1, le=limits.REPEATS)
     horizon: int | None = _option(None, "steps ahead (1)", ge=1, le=limits.HORIZON)
 
+    # Scores
+    metric: str | None = _option(None, "what models are tuned, ranked and tested by")
+    alpha: float = _option(0.1, "the level of the tests and ties", gt=0, le=0.5)
+
     # Models
     models: Names | None = _option(None, "exactly these rows, such as naive,rf,xgboost+ssa")
     tuners: Names | None = _option(None, "the tuners that duel")
@@ -122,6 +150,7 @@ class Settings(BaseModel):
     out: Path | None = _option(None, "the results folder (results/DATASET/TIME)")
     cache: bool = _option(True, "neither reuse nor keep finished folds")
     tracking: bool = _option(True, "do not log to MLflow")
+    upload_rows: bool = _option(False, "let a remote MLflow server have your training rows")
     progress: bool = _option(True, "show no progress bar")
 
     @field_validator("select")

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from harness.data.calendar import Calendar
@@ -38,6 +39,12 @@ class Dataset:
     @property
     def task(self) -> str:
         return "regression" if self.classes is None else "classification"
+
+    @cached_property
+    def observations(self) -> np.ndarray:
+        """A number for each row, from 0. Rows that share one must stay in one fold."""
+        used = [name for name in (self.target, self.time, self.group, *self.features) if name]
+        return self.frame.groupby(used, dropna=False, sort=False).ngroup().to_numpy()
 
     @cached_property
     def fingerprint(self) -> str:
