@@ -11,7 +11,7 @@ from harness.data import columns, sources
 from harness.data.dataset import Dataset
 from harness.data.gaps import jumps, missing_periods
 from harness.data.preparation import Prepared, dataset_of, prepare
-from harness.data.resolved import Source
+from harness.data.sources import Source
 from harness.engine.study import Study
 from harness.errors import InputError
 from harness.settings import Settings

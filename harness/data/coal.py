@@ -7,8 +7,6 @@ from pathlib import Path
 import pandas as pd
 
 from harness.data.catalogue import Card
-from harness.data.reading.files import read_table
-from harness.data.reading.table import Hints
 from harness.errors import InputError
 from harness.folders import cache_dir
 
@@ -30,9 +28,8 @@ _NAMES = {
 }
 
 
-def coal_table(card: Card) -> pd.DataFrame:
+def coal_table(frame: pd.DataFrame) -> pd.DataFrame:
     """The samples whose proximate analysis adds up, with the calorific value in MJ/kg."""
-    frame = read_table(fetch(card), Hints()).frame
     frame = frame[list(_NAMES)].rename(columns=_NAMES)
     frame["gcv"] *= _MJ_PER_KG_IN_A_BTU_PER_LB
     return frame[(frame[_PROXIMATE].sum(axis=1) - 100).abs() <= 1].reset_index(drop=True)

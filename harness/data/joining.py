@@ -6,21 +6,21 @@ import pandas as pd
 
 from harness.data import columns
 from harness.data.ordering import Axes
-from harness.data.reading.table import Table
+from harness.data.reading.table import TypedTable
 from harness.data.reading.yearbook import UNNAMED_FIGURES
 from harness.data.regions import region_key
 from harness.errors import InputError
 
-Named = tuple[str, Table, Axes]
+Named = tuple[str, TypedTable, Axes]
 
 
-def join(parts: list[Named]) -> Table:
+def join(parts: list[Named]) -> TypedTable:
     """Every period and region of any table. A table without regions applies to each region, and
     a column that two tables share is one column, in which they must not disagree."""
     _check_calendars(parts)
     time = str(parts[0][2].time)
     group = next((axes.group for _, _, axes in parts if axes.group), None)
-    joined, regions = Table(pd.DataFrame()), dict[str, str]()
+    joined, regions = TypedTable(pd.DataFrame()), dict[str, str]()
     for at, (file, table, axes) in enumerate(sorted(parts, key=lambda part: not part[2].group)):
         keys = [group, time] if group and axes.group else [time]
         names = {name: _joined_name(name, file, joined.frame) for name in table.frame}

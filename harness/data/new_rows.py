@@ -8,7 +8,7 @@ from harness.data import columns, time_column, vocabulary
 from harness.data.dataset import Dataset
 from harness.data.ordering import as_text, filled
 from harness.data.reading.files import read_table
-from harness.data.reading.table import Hints, Table
+from harness.data.reading.table import Hints, TypedTable
 from harness.data.regions import region_key
 from harness.data.user_files import user_path
 from harness.errors import InputError
@@ -97,7 +97,9 @@ def _known_labels(new: pd.Series, known: pd.Series) -> pd.Series:
     return new.replace({label: spelling.get(loosely(label), label) for label in unseen})
 
 
-def _periods(frame: pd.DataFrame, table: Table, dataset: Dataset, settings: Settings) -> object:
+def _periods(
+    frame: pd.DataFrame, table: TypedTable, dataset: Dataset, settings: Settings
+) -> object:
     assert dataset.time and dataset.calendar
     column = time_column.as_dates(frame[dataset.time])
     if joined := time_column.with_part_of_year(frame, dataset.time):

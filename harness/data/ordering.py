@@ -9,7 +9,7 @@ from harness import limits
 from harness.data import columns, periods, time_column
 from harness.data.calendar import Calendar
 from harness.data.detection import Search
-from harness.data.reading.table import Table, place
+from harness.data.reading.table import TypedTable, place
 from harness.errors import InputError
 
 
@@ -25,7 +25,7 @@ class Axes:
 
 
 def arrange(
-    table: Table, time: str | None, group: str | None, target: str | None, dates: str | None
+    table: TypedTable, time: str | None, group: str | None, target: str | None, dates: str | None
 ) -> Axes:
     """Find the time and the group (None: look for one; 'none': there is none), and put the table
     in their order, with periods as calendar labels and groups as text."""
@@ -69,7 +69,7 @@ def as_text(column: pd.Series) -> pd.Series:
     return column.map({x: periods.spelt(x) for x in column.dropna().unique()}).astype("str")
 
 
-def _place(table: Table, axes: Axes, dates: str | None) -> np.ndarray:
+def _place(table: TypedTable, axes: Axes, dates: str | None) -> np.ndarray:
     """Settle the calendar, and return each row's number in it."""
     assert axes.time
     column = time_column.as_dates(table.frame[axes.time])
@@ -90,7 +90,7 @@ def _place(table: Table, axes: Axes, dates: str | None) -> np.ndarray:
     return numbers
 
 
-def _check_grid(table: Table, axes: Axes) -> None:
+def _check_grid(table: TypedTable, axes: Axes) -> None:
     """Years down and their months across are one series, which is read as twelve."""
     parts = [periods.parse(f"2000-{name}") for name in table.frame]
     for unit in ("month", "quarter"):
@@ -121,7 +121,7 @@ def _check_spread(axes: Axes, numbers: np.ndarray, asked: bool) -> None:
                 )
 
 
-def filled(column: pd.Series, kind: str, table: Table) -> pd.Series:
+def filled(column: pd.Series, kind: str, table: TypedTable) -> pd.Series:
     """Cells merged in a spreadsheet are saved once, and then empty down to the next."""
     empty = column.isna()
     if not empty.any():
@@ -135,7 +135,7 @@ def filled(column: pd.Series, kind: str, table: Table) -> pd.Series:
     return column.ffill()
 
 
-def _sort(table: Table, axes: Axes, numbers: np.ndarray) -> None:
+def _sort(table: TypedTable, axes: Axes, numbers: np.ndarray) -> None:
     assert axes.time and axes.calendar
     frame, span = table.frame, int(numbers.max()) + 1
     frame[axes.time] = time_column.labels(axes.calendar, numbers)

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 import pandas as pd
 
 from harness.data import checks, columns, roles
-from harness.data.catalogue import Card
-from harness.data.coal import coal_table
 from harness.data.dataset import Dataset
 from harness.data.joining import join
-from harness.data.ordering import Axes, arrange, is_none
-from harness.data.reading.files import read_table
-from harness.data.reading.table import Hints, Table
-from harness.data.resolved import Part, Source
+from harness.data.ordering import Axes, arrange
+from harness.data.reading import read_part
+from harness.data.reading.table import TypedTable
+from harness.data.sources import Part, Source
 from harness.errors import InputError
 from harness.settings import Settings
 
@@ -21,7 +19,7 @@ from harness.settings import Settings
 class Prepared:
     """A table in order, with its roles. It may lack a target, which only a Dataset must have."""
 
-    table: Table
+    table: TypedTable
     axes: Axes
     target: str | None
     features: tuple[str, ...]
@@ -33,7 +31,7 @@ def prepare(source: Source, settings: Settings) -> Prepared:
     wanted = settings.target or card.target
     time, group = settings.time or card.time, settings.group or card.group
     if len(source.parts) == 1:
-        table = _read(source.parts[0], settings)
+        table = read_part(source.parts[0], settings)
     else:
         table = join([_arranged(part, settings) for part in source.parts])
     target = columns.find(wanted, table.frame) if wanted else None
@@ -83,29 +81,10 @@ def dataset_of(prepared: Prepared, source: Source, settings: Settings) -> Datase
     )
 
 
-def _read(part: Part, settings: Settings) -> Table:
-    own = Settings.of({key: value for key, value in part.options.items() if key != "name"})
-    hints = Hints(
-        sheet=own.sheet or settings.sheet,
-        encoding=own.encoding or settings.encoding,
-        decimal=own.decimal or settings.decimal,
-        target=settings.target,
-        time="none" if settings.time and is_none(settings.time) else settings.time,
-        group=settings.group,
-        name=part.options.get("name"),
-        text=[] if is_none(settings.group) else [str(settings.group)],
-    )
-    if not isinstance(card := part.origin, Card):
-        return read_table(card, hints)
-    table = read_table(coal_table(card) if card.download else card.table, Hints(encoding="utf-8"))
-    table.notes.clear()
-    return table
-
-
-def _arranged(part: Part, settings: Settings) -> tuple[str, Table, Axes]:
+def _arranged(part: Part, settings: Settings) -> tuple[str, TypedTable, Axes]:
     """One table of several, which need not call its periods and regions as the others do."""
     name = part.origin.name
-    table = _read(part, settings)
+    table = read_part(part, settings)
 
     def if_here(column: str | None) -> str | None:
         return column if column and columns.matches(column, table.frame) else None
@@ -120,7 +99,7 @@ def _arranged(part: Part, settings: Settings) -> tuple[str, Table, Axes]:
     return name, table, axes
 
 
-def _cut(table: Table, axes: Axes, settings: Settings) -> pd.DataFrame:
+def _cut(table: TypedTable, axes: Axes, settings: Settings) -> pd.DataFrame:
     """Take the rows after --train-until out of the table, and return them."""
     until = settings.train_until
     if axes.calendar is None:

@@ -9,13 +9,13 @@ from harness import limits
 from harness.data import columns, vocabulary
 from harness.data.catalogue import Card
 from harness.data.ordering import Axes
-from harness.data.reading.table import Table, place
+from harness.data.reading.table import TypedTable, place
 from harness.errors import InputError
 from harness.settings import Settings
 
 
 def features(
-    table: Table, axes: Axes, target: str | None, card: Card, settings: Settings
+    table: TypedTable, axes: Axes, target: str | None, card: Card, settings: Settings
 ) -> tuple[str, ...]:
     """The columns asked for, or else the card's, or else all that say something of a row."""
     frame = table.frame
@@ -83,7 +83,7 @@ def _counts_rows(column: pd.Series) -> bool:
 
 
 def classes(
-    table: Table, target: str, threshold: float | None, task: str | None
+    table: TypedTable, target: str, threshold: float | None, task: str | None
 ) -> tuple[str | int, ...] | None:
     """The target's classes, or None if it is to be regressed."""
     column = table.frame[target].dropna()

@@ -5,13 +5,13 @@ Resolving is quick, so that mistakes are refused at once: pandas is imported onl
 
 import sys
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.data import catalogue
+from harness.data.catalogue import Card
 from harness.data.experiment import read_experiment
-from harness.data.resolved import Part, Source
 from harness.data.user_files import user_path
 from harness.errors import InputError, unknown
 from harness.settings import Settings
@@ -23,6 +23,23 @@ if TYPE_CHECKING:
 
 
 _FUTURES = ("future", "scenarios", "growth")  # alternatives: giving one displaces the others
+
+
+@dataclass(frozen=True)
+class Part:
+    """One table, with any options for reading that are its own."""
+
+    origin: "Card | Path | pd.DataFrame"
+    options: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    parts: tuple[Part, ...]  # several are joined on period and region
+    card: Card = field(default_factory=Card)
+    title: str = ""
+    experiment: Path | None = None
 
 
 def resolve(source: object, options: Mapping[str, Any]) -> tuple[Source, Settings]:

@@ -13,16 +13,16 @@ from harness.data import columns, periods, vocabulary
 from harness.data.reading import numbers
 from harness.data.reading.labels import as_labels
 from harness.data.reading.numbers import Figures
-from harness.data.reading.table import Hints, Table, place
+from harness.data.reading.table import Hints, TypedTable, place
 
 _FEW_LABELS = 10
 
 
 def typed(
     cells: Mapping[str, pa.Array], rows: np.ndarray, hints: Hints, separator: str | None = None
-) -> Table:
+) -> TypedTable:
     """Type every column. The table's other columns settle what one column leaves ambiguous."""
-    table = Table(pd.DataFrame())
+    table = TypedTable(pd.DataFrame())
     known_text = {x for name in hints.text for x in columns.alike(name, cells)}
     known_numbers = {x for name in hints.numbers for x in columns.alike(name, cells)}
     filled = {
@@ -88,7 +88,7 @@ class _Column:
     def __init__(self, name: str, cells: pa.Array, figures: Figures, rows: np.ndarray) -> None:
         self.name, self.cells, self.figures, self.rows = name, cells, figures, rows
 
-    def read(self, mark: str | None, must_be_numbers: bool, table: Table) -> np.ndarray | None:
+    def read(self, mark: str | None, must_be_numbers: bool, table: TypedTable) -> np.ndarray | None:
         """Its numbers; or None for labels, and for a fault, which is left with the table."""
         if mark is None and (at := self.figures.ambiguous()) >= 0:
             table.faults[self.name] = (

@@ -9,12 +9,12 @@ from harness import limits
 from harness.data.reading.delimited import read_delimited
 from harness.data.reading.frames import read_frame, read_parquet
 from harness.data.reading.layout import tidy_table
-from harness.data.reading.table import Hints, Table
+from harness.data.reading.table import Hints, TypedTable
 from harness.data.reading.workbooks import read_workbook
 from harness.errors import InputError
 
 
-def read_table(source: Path | pd.DataFrame, hints: Hints) -> Table:
+def read_table(source: Path | pd.DataFrame, hints: Hints) -> TypedTable:
     if isinstance(source, pd.DataFrame):
         return read_frame(source, hints)
     try:
@@ -37,7 +37,7 @@ def _bytes(path: Path) -> bytes:
     return data
 
 
-def _read(data: bytes, hints: Hints) -> Table:
+def _read(data: bytes, hints: Hints) -> TypedTable:
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return tidy_table(read_workbook(data, hints), hints)
     if hints.sheet and not hints.any_sheet:

@@ -14,12 +14,12 @@ from harness.data.reading.cells import typed
 from harness.data.reading.header import periods_across
 from harness.data.reading.labels import tidy, trim
 from harness.data.reading.layout import tidy_table
-from harness.data.reading.table import Hints, Table, check_size, place
+from harness.data.reading.table import Hints, TypedTable, check_size, place
 from harness.data.reading.workbooks import cell_text, grid_of
 from harness.errors import InputError
 
 
-def read_parquet(data: bytes, hints: Hints) -> Table:
+def read_parquet(data: bytes, hints: Hints) -> TypedTable:
     try:
         file = parquet.ParquetFile(io.BytesIO(data))
         about = file.metadata
@@ -39,7 +39,7 @@ def read_parquet(data: bytes, hints: Hints) -> Table:
     return read_frame(frame, hints)
 
 
-def read_frame(frame: pd.DataFrame, hints: Hints) -> Table:
+def read_frame(frame: pd.DataFrame, hints: Hints) -> TypedTable:
     """The caller's frame is never changed. Rows are numbered by position, from 0."""
     check_size(*frame.shape)
     if frame.empty:

@@ -19,14 +19,14 @@ from harness.data.reading.header import (
     periods_across,
 )
 from harness.data.reading.labels import trim
-from harness.data.reading.table import Grid, Hints, Table
+from harness.data.reading.table import Grid, Hints, TypedTable
 from harness.errors import InputError
 
 _NUMBERED = re.compile(r"\d[.、)）] ?[^\d\s]|[①-⑨]")
 _LOOKED_AT = 40  # rows at each end, in which titles and footnotes are sought
 
 
-def tidy_table(grid: Grid, hints: Hints) -> Table:
+def tidy_table(grid: Grid, hints: Hints) -> TypedTable:
     places = _drop_blanks(grid)
     top = grid.cells(0, _LOOKED_AT)
     header = find_header(top, grid.rows[:_LOOKED_AT].tolist(), hints)

@@ -62,7 +62,7 @@ class Grid:
 
 
 @dataclass
-class Table:
+class TypedTable:
     """Floats and text, indexed by where each row came from."""
 
     frame: pd.DataFrame
