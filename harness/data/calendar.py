@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harness.data import periods
-from harness.data.periods import PER_YEAR
+from harness.data.spellings import periods
+from harness.data.spellings.periods import PER_YEAR
 from harness.errors import InputError
 
 _CYCLE = {"quarter": 4, "month": 12, "day": 7, "weekday": 5}
@@ -115,6 +115,7 @@ class Calendar:
 
     def _ordinal(self, unit: str, ordinal: int) -> int | None:
         """A date or a month stands for the month, quarter or year that holds it."""
+        unit = unit.replace("week", "day")
         if unit == self.unit:
             return ordinal
         if (unit, self.unit) == ("day", "weekday") and np.is_busday(_THURSDAY + ordinal):

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from harness.data import columns, vocabulary
+from harness.data import columns
+from harness.data.spellings import names as vocabulary
 
 _SAMPLE = 1_000
 _SAME = 0.99999  # trending series often reach 0.999; a change of unit, rounded, stays above this

@@ -1,7 +1,7 @@
 """A cleaned table whose columns have roles: what the data layer hands to the protocol."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -35,10 +35,26 @@ class Dataset:
     cautions: tuple[str, ...] = ()  # doubts about the figures
     notes: tuple[str, ...] = ()  # what was decided while reading
     held_back: pd.DataFrame | None = None  # the rows after --train-until; never learnt from
+    identifiers: tuple[str, ...] = ()  # columns of ids, codes and names, which are not features
+    places: np.ndarray | None = None  # each row's position in the source, if they were sorted
 
     @property
     def task(self) -> str:
         return "regression" if self.classes is None else "classification"
+
+    @property
+    def source_order(self) -> np.ndarray:
+        """The numbers of the frame's rows, in the order in which the user gave them."""
+        return np.arange(len(self.frame)) if self.places is None else np.argsort(self.places)
+
+    def features_named(
+        self, features: Sequence[str] | None, drop: Sequence[str] = ()
+    ) -> tuple[str, ...]:
+        """The features that --features and --drop would give. None keeps today's."""
+        from harness.data import roles
+
+        taken = {self.time: "time column", self.group: "group column", self.target: "target"}
+        return roles.named_features(self.frame, features, drop, taken, lambda: self.features)
 
     @cached_property
     def observations(self) -> np.ndarray:

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from harness.data import periods, time_column, vocabulary
-from harness.data.vocabulary import is_called
+from harness.data import time_column
+from harness.data.spellings import names as vocabulary
+from harness.data.spellings import periods
+from harness.data.spellings.names import is_called
 from harness.errors import InputError
 
 _SAMPLE = 24

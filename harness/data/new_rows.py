@@ -4,12 +4,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from harness.data import columns, time_column, vocabulary
+from harness.data import columns, time_column
 from harness.data.dataset import Dataset
 from harness.data.ordering import as_text, filled
 from harness.data.reading.files import read_table
 from harness.data.reading.table import Hints, TypedTable
 from harness.data.regions import region_key
+from harness.data.spellings import names as vocabulary
 from harness.data.user_files import user_path
 from harness.errors import InputError
 from harness.settings import Settings

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from harness import limits
-from harness.data import columns, periods, time_column
+from harness.data import columns, time_column
 from harness.data.calendar import Calendar
 from harness.data.detection import Search
 from harness.data.reading.table import TypedTable, place
+from harness.data.spellings import periods
 from harness.errors import InputError
 
 

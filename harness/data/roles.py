@@ -1,15 +1,16 @@
 """What is learnt from and what is predicted: features, classes and declared signs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from harness import limits
-from harness.data import columns, vocabulary
+from harness.data import columns
 from harness.data.catalogue import Card
 from harness.data.ordering import Axes
 from harness.data.reading.table import TypedTable, place
+from harness.data.spellings import names as vocabulary
 from harness.errors import InputError
 from harness.settings import Settings
 
@@ -37,16 +38,36 @@ def features(
                 )
         return tuple(chosen)
 
+    fold_column = getattr(settings, "fold_column", None)
     offered = card.features if card.features is not None and asked is None else list(frame)
     chosen = []
     for name in offered:
-        if name in taken or name in dropped or name in axes.spent:
+        if name in taken or name in dropped or name in axes.spent or name == fold_column:
             continue
         if reason := _why_not(frame, name, axes, name in table.faults):
             table.notes.append(f"{name!r} is not learnt from: {reason}. --features can add it.")
         else:
             chosen.append(name)
     return tuple(chosen)
+
+
+def named_features(
+    frame: pd.DataFrame,
+    asked: Sequence[str] | None,
+    drop: Sequence[str],
+    taken: Mapping[str | None, str],
+    usual: Callable[[], Sequence[str]],
+) -> tuple[str, ...]:
+    """What --features and --drop select. `taken` gives the roles of other columns."""
+    dropped = columns.find_all(drop, frame)
+    word = asked[0].strip().lower() if asked and len(asked) == 1 and asked[0] not in frame else None
+    if word == "none":
+        return ()
+    chosen = usual() if asked is None or word == "all" else columns.find_all(asked, frame)
+    for name in chosen:
+        if name in taken and name not in dropped:
+            raise InputError(f"{name!r} is the {taken[name]}, so it cannot be a feature too.")
+    return tuple(name for name in chosen if name not in dropped)
 
 
 def _to_free(name: str, axes: Axes) -> str:

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from harness.data import periods, vocabulary
 from harness.data.calendar import Calendar
 from harness.data.reading.table import place
+from harness.data.spellings import names as vocabulary
+from harness.data.spellings import periods
 from harness.errors import InputError
 
 _SPREADSHEET_EPOCH = 25_569  # a spreadsheet's number for 1970-01-01
@@ -91,4 +92,4 @@ def _ordinals(column: pd.Series, distinct: pd.Index, dates: str | None) -> tuple
                 f"which is not a {usual or 'period'}. Write periods all in one way (2021, 2021Q3, "
                 "2021-07, 2021-07-15 or 1, 2, 3), or add --time none."
             )
-    return units[0], np.array([period[1] for period in parsed if period])
+    return units[0].replace("week", "day"), np.array([period[1] for period in parsed if period])

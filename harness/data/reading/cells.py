@@ -9,11 +9,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harness.data import columns, periods, vocabulary
+from harness.data import columns
 from harness.data.reading import numbers
 from harness.data.reading.labels import as_labels
 from harness.data.reading.numbers import Figures
 from harness.data.reading.table import Hints, TypedTable, place
+from harness.data.spellings import names as vocabulary
+from harness.data.spellings import periods
 
 _FEW_LABELS = 10
 

@@ -9,13 +9,15 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from harness import limits
-from harness.data import columns, periods, vocabulary
+from harness.data import columns
 from harness.data.reading.cells import typed
 from harness.data.reading.header import periods_across
 from harness.data.reading.labels import tidy, trim
 from harness.data.reading.layout import tidy_table
 from harness.data.reading.table import Hints, TypedTable, check_size, place
 from harness.data.reading.workbooks import cell_text, grid_of
+from harness.data.spellings import names as vocabulary
+from harness.data.spellings import periods
 from harness.errors import InputError
 
 

@@ -4,10 +4,12 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
-from harness.data import columns, periods, vocabulary
+from harness.data import columns
 from harness.data.reading.labels import tidy
 from harness.data.reading.numbers import NO_FIGURE, looks_numeric
 from harness.data.reading.table import Hints
+from harness.data.spellings import names as vocabulary
+from harness.data.spellings import periods
 from harness.errors import InputError
 
 Row = list[str]

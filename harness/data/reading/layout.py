@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
-from harness.data import columns, periods, vocabulary
+from harness.data import columns
 from harness.data.reading import yearbook
 from harness.data.reading.cells import typed
 from harness.data.reading.header import (
@@ -20,6 +20,8 @@ from harness.data.reading.header import (
 )
 from harness.data.reading.labels import trim
 from harness.data.reading.table import Grid, Hints, TypedTable
+from harness.data.spellings import names as vocabulary
+from harness.data.spellings import periods
 from harness.errors import InputError
 
 _NUMBERED = re.compile(r"\d[.、)）] ?[^\d\s]|[①-⑨]")

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from harness.data import columns, periods, regions, vocabulary
+from harness.data import columns, regions
 from harness.data.reading.header import Header, is_word
 from harness.data.reading.labels import tidy
 from harness.data.reading.table import Grid, Hints, check_size
+from harness.data.spellings import names as vocabulary
+from harness.data.spellings import periods
 from harness.errors import InputError
 
 UNNAMED_FIGURES = "value"

@@ -1,0 +1,1 @@
+"""How people write cells, periods and the names of columns."""

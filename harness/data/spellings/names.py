@@ -1,0 +1,114 @@
+"""What columns and rows are commonly called. Each constant is a pattern for a whole name, in
+lower case and without spaces or underscores."""
+
+import re
+
+from harness.data.columns import key, split_unit
+
+FISCAL_YEAR = "(fiscal|financial|fin|budget|school|academic|water|crop|tax)(year|yr)|fy|财年|財年"
+YEAR = (
+    f"{FISCAL_YEAR}|years?|yr|yyyy|(calendar|iso|epi|mmwr|ref|reference|report(ing)?)year|"
+    "年|年份|年度|연도|년도|년|jahr|année|annee|año|ano|anio|anno|jaar|år|vuosi|rok|év|год|рік|"
+    "yıl|yil|tahun|năm|ปี|سال|السنة|سنة|वर्ष|έτος|ejercicio|exercice"
+)
+HALF = "half(-?year)?|semester|semestre|halbjahr|halfjaar|半年|半期|полугодие"
+QUARTER = (
+    "(fiscal|calendar)?(quarter|qtr)|季度|季|四半期|분기|trimestre|quartal|kwartaal|kvartal|"
+    "kwartał|квартал|triwulan|çeyrek|quý"
+)
+MONTH = (
+    "(fiscal|calendar)?(month|mnth|mth)(name|no|num|number|ofyear)?|月|月份|月度|월|monat|mois|mes|"
+    "mês|mese|maand|månad|måned|kuukausi|miesiąc|měsíc|месяц|bulan|tháng|เดือน|الشهر"
+)
+WEEK = (
+    "(iso|epi|mmwr|calendar|fiscal)?(week|wk)(no|num|number|ofyear)?|周|週|周次|주|주차|woche|"
+    "kalenderwoche|semaine|semana|settimana|vecka|uge|tydzień|неделя|minggu|hafta|tuần"
+)
+DAY = "day(ofmonth|ofyear)?|doy|julianday|日|일|tag|jour|día|dia|giorno|dag|dzień|день|hari|gün"
+WEEKDAY = "weekday|dayofweek|dayname|dow|星期|曜日|wochentag"
+HOUR = "hour(ofday)?|hr|小时|时|時|stunde|heure|hora|ora|uur|час"
+DATE = (
+    "date|datetime|timestamp|ds|日期|日付|年月日|날짜|일자|datum|fecha|data|dato|дата|tarih|"
+    "tanggal|ngày|วันที่|التاريخ|week(end|start|beginn|commenc)(ing)?"
+)
+TIME = "time|时间|時間|시간|zeit|temps|tiempo|tempo|tijd|tid|время"
+YEAR_OR_DATE = f"{YEAR}|{DATE}"
+PART_OF_YEAR = f"{HALF}|{QUARTER}|{MONTH}|{WEEK}|{DAY}|{WEEKDAY}|{HOUR}"
+CALENDAR = (
+    f"{YEAR_OR_DATE}|{HALF}|{QUARTER}|{MONTH}|{WEEK}|{DAY}|{TIME}|year[-/]?(month|quarter|week)|"
+    "yyyy-?(mm|ww|q)|年月|(time|ref|reference|report(ing)?)?period|refdate|p[eé]r[ií]od[eo]|"
+    "zeitraum|период|dönem|时期|時期|期间|期間|시점|기간"
+)
+PERIOD = f"{CALENDAR}|t|step|time(step|index|idx|point)|wave|期"
+REGION = (
+    "(region|province|state|country|city|county|district|prefecture|(ref)?area|entity|geo|location)"
+    "(name)?|地区|地區|省份|省|省市|省级|城市|市|区域|區域|国家|國家|县|区县|縣市"
+)
+SERIES = f"{REGION}|(store|shop|site|station|branch|plant|firm|company|product|series|unique)(id)?"
+INDICATOR = "(indicator|series|variable|item|measure|metric)s?(name)?|指标|指標|指标名称|项目|項目"
+UNIT = "units?|单位|單位|计量单位"
+TOTAL = "(grand|sub)?totals?:?|sum|合计|总计|合計|總計|小计"
+AVERAGE = "average|mean|avg|平均|平均值|均值"
+AGGREGATE = f"{TOTAL}|全国|全國|全省|national|world"
+ROW_NUMBER = r"no\.?|nr|#|n|num|number|index|idx|row|rownames|obs|sample|run|case|record"
+SAMPLE = (
+    "(sample|specimen|subject|subj|patient|participant|individual|person|respondent|animal|mouse|"
+    "batch|lot|probe|proband|échantillon|echantillon|muestra|amostra|campione|paciente|sujeto|"
+    "образец|样品|样本|试样|试件|樣品|樣本|試料|検体|患者|受试者|시료)"
+    r"[-.]?(id|no\.?|nr|num|number|#|code|name|label|编号|編號|号|名称|名|番号)?|id|编号|編號"
+)
+# Single words of a longer name, for `mentions`.
+WHEN = f"{YEAR}|{MONTH}|{QUARTER}|{WEEK}|date|datetime|timestamp|period|fecha|datum"
+FACT_DATE = (  # when something was made or recorded, which does not order what is predicted
+    "birth|born|dob|built|build|construction|constructed|renovated|remod|remodel(l?ed)?|blt|"
+    "founded|established|model|manufactured?|vintage|hired?|joined|graduation|"
+    "publication|published|submit(ted)?|submission|entered|updated?|modified|expiry|"
+    "analysis|analy[sz]ed|出生|建成|成立"
+)
+EARLIER = r"lag(ged)?\d*|prev(ious)?|prior|last|past|baseline|initial|pre|before|上年|上期|滞后"
+
+_CODE = re.compile(
+    r"(?i:(^|[\W_])(id|code|uuid|fips|zip|iso[23]?)"
+    r"|^(sample|row|record|case|serial)[\W_]*(no\.?|number))$"
+    r"|[a-z](ID|Id|Code)$|(编号|编码|代码|序号|編號|代碼|序號)$"
+)
+_NAMELESS = re.compile(r"column \d+|Unnamed: \d+")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|\d+")
+
+
+def is_called(name: str, words: str) -> bool:
+    """Whether a name, without its unit, is one of these words.
+
+    >>> is_called("Fiscal Year", YEAR), is_called("year_built", YEAR)
+    (True, False)
+    """
+    return re.fullmatch(words, key(split_unit(name)[0])) is not None
+
+
+def words_of(name: str) -> list[str]:
+    """The words of a name, without its unit.
+
+    >>> words_of("BtuMoistMMF (per lb)"), words_of("sale_year")
+    (['btu', 'moist', 'mmf'], ['sale', 'year'])
+    """
+    return [word.casefold() for word in _WORD.findall(split_unit(name)[0])]
+
+
+def mentions(name: str, words: str) -> bool:
+    """Whether one of these words is in a name. Chinese has no spaces, so its ends are tried.
+
+    >>> mentions("SaleYear", WHEN), mentions("统计年份", WHEN), mentions("yearly", WHEN)
+    (True, True, False)
+    """
+    found = words_of(name)
+    found += [end for word in found if word >= "\u2e80" for end in (word[:2], word[-2:])]
+    return any(re.fullmatch(words, word) for word in found)
+
+
+def names_a_code(name: str) -> bool:
+    return _CODE.search(split_unit(name)[0]) is not None
+
+
+def is_nameless(name: str) -> bool:
+    """Whether this is a stand-in, ours or pandas', for an empty header cell."""
+    return _NAMELESS.fullmatch(name) is not None
