@@ -21,7 +21,7 @@ import pandas as pd
 import psutil
 
 from harness.data import sources
-from harness.data.reading.files import read_table
+from harness.data.reading import read_table
 from harness.data.reading.table import Hints
 
 SIZES = (10_000, 100_000)

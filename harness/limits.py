@@ -4,6 +4,7 @@ FILE_BYTES = 200_000_000
 UNPACKED_BYTES = 500_000_000
 ROWS = 1_000_000
 COLUMNS = 2_000
+CELLS = 50_000_000  # rows × columns, empty cells included
 CALENDAR_CELLS = 2_000_000  # groups × periods from first to last, gaps included
 CLASSES = 50
 HORIZON = 200

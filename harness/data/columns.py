@@ -1,4 +1,5 @@
-"""Column names as people type them: in any letter case, loosely spaced, without the unit."""
+"""Names of columns and regions as people type them: in any letter case, loosely spaced, without
+the unit, and with or without a rank (北京, 北京市, Beijing)."""
 
 import re
 import unicodedata
@@ -8,6 +9,16 @@ from collections.abc import Iterable
 from harness.errors import InputError, unknown
 
 _UNIT = re.compile(r"(.+?)\s*[(\[（【]([^()（）]*)[)\]）】]")
+_PADDING = re.compile(r"(?<=[一-鿿]) (?=[一-鿿])")
+_PROVINCES = (
+    "北京 beijing 天津 tianjin 河北 hebei 山西 shanxi 内蒙古 innermongolia 辽宁 liaoning "
+    "吉林 jilin 黑龙江 heilongjiang 上海 shanghai 江苏 jiangsu 浙江 zhejiang 安徽 anhui "
+    "福建 fujian 江西 jiangxi 山东 shandong 河南 henan 湖北 hubei 湖南 hunan 广东 guangdong "
+    "广西 guangxi 海南 hainan 重庆 chongqing 四川 sichuan 贵州 guizhou 云南 yunnan 西藏 tibet "
+    "陕西 shaanxi 甘肃 gansu 青海 qinghai 宁夏 ningxia 新疆 xinjiang"
+)
+_ENGLISH = dict(re.findall(r"(\S+) (\S+)", _PROVINCES))
+_RANK = re.compile("(省|市|(壮族|回族|维吾尔)?自治区)$")
 
 
 def key(name: object) -> str:
@@ -17,6 +28,16 @@ def key(name: object) -> str:
     True
     """
     return "".join(unicodedata.normalize("NFKC", str(name)).replace("_", "").split()).casefold()
+
+
+def tidy(text: str) -> str:
+    """Single spaces, and none inside Chinese words, which yearbooks pad to align them.
+
+    >>> tidy(" 北  京"), tidy("Inner\\u00a0 Mongolia")
+    ('北京', 'Inner Mongolia')
+    """
+    text = " ".join(unicodedata.normalize("NFC", text).split())
+    return text if text.isascii() or " " not in text else _PADDING.sub("", text)
 
 
 def split_unit(name: str) -> tuple[str, str]:
@@ -88,6 +109,20 @@ def find_all(items: Iterable[str], columns: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def mentioned(items: Iterable[str], columns: Iterable[str]) -> list[str]:
+    """As `find_all`, but a name that means no column is passed over.
+
+    >>> mentioned(["sex,age,产量,万吨"], ["Sex", "year", "产量,万吨"])
+    ['Sex', '产量,万吨']
+    """
+    lists = [f",{key(item)}," for item in items if item]
+    return [
+        name
+        for name in columns
+        if any(f",{key(form)}," in text for text in lists for form in (name, split_unit(name)[0]))
+    ]
+
+
 def listed(names: Iterable[object], most: int = 40) -> str:
     """Names for a message, cut short where there are many."""
     shown = [str(name) for name in names]
@@ -99,3 +134,18 @@ def check_distinct(names: list[str]) -> None:
     for name, count in Counter(names).items():
         if count > 1:
             raise InputError(f"{count} columns are named {name!r}. Give each a name of its own.")
+
+
+def region_key(name: str) -> str:
+    """What two names of one region have in common.
+
+    >>> region_key("广西壮族自治区") == region_key("广 西") == region_key("Guangxi")
+    True
+    """
+    if name.isdigit():
+        return name.lstrip("0")  # a spreadsheet drops the zeros in front of a code
+    return _ENGLISH.get(_RANK.sub("", key(name)), key(name))
+
+
+def is_province(name: str) -> bool:
+    return region_key(name) in _ENGLISH.values()

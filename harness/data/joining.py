@@ -5,10 +5,9 @@ from pathlib import Path
 import pandas as pd
 
 from harness.data import columns
+from harness.data.columns import region_key
 from harness.data.ordering import Axes
-from harness.data.reading.table import TypedTable
-from harness.data.reading.yearbook import UNNAMED_FIGURES
-from harness.data.regions import region_key
+from harness.data.reading.table import UNNAMED_FIGURES, TypedTable
 from harness.errors import InputError
 
 Named = tuple[str, TypedTable, Axes]

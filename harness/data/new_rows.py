@@ -5,11 +5,12 @@ from pathlib import Path
 import pandas as pd
 
 from harness.data import columns, time_column
+from harness.data.columns import region_key
 from harness.data.dataset import Dataset
 from harness.data.ordering import as_text, filled
-from harness.data.reading.files import read_table
+from harness.data.reading import read_table
+from harness.data.reading.cells import blank_codes
 from harness.data.reading.table import Hints, TypedTable
-from harness.data.regions import region_key
 from harness.data.spellings import names as vocabulary
 from harness.data.user_files import user_path
 from harness.errors import InputError
@@ -30,13 +31,18 @@ def read_new_rows(
         encoding=settings.encoding,
         decimal=settings.decimal,
         time=dataset.time or "none",
-        text=text,
+        missing=settings.missing,
+        where_present=settings.where,
+        labels={name: dataset.frame[name].dropna().unique().tolist() for name in text},
         numbers=numbers,
         any_sheet=True,
     )
     origin = source if isinstance(source, pd.DataFrame) else user_path(source)
     table = read_table(origin, hints)
     names = _matching(list(table.frame), dataset)
+    for theirs, ours in names.items():
+        if ours in numbers and table.frame[theirs].dtype == float:
+            blank_codes(table, theirs, hints, dataset.frame[ours].to_numpy())
     table.require(theirs for theirs, ours in names.items() if ours in numbers)
     for theirs, ours in names.items():
         if ours in numbers and ours in dataset.features:

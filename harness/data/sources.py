@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from harness.data import catalogue
 from harness.data.catalogue import Card
-from harness.data.experiment import read_experiment
-from harness.data.user_files import user_path
+from harness.data.user_files import read_toml, user_path
 from harness.errors import InputError, unknown
 from harness.settings import Settings
 
@@ -22,6 +21,8 @@ if TYPE_CHECKING:
     from harness.data.dataset import Dataset
 
 
+_SCENARIO_PRESETS = ("quartiles", "extremes", "forecast")
+_PART_KEYS = ("file", "name", "sheet", "encoding", "decimal", "dates", "missing", "where")
 _FUTURES = ("future", "scenarios", "growth")  # alternatives: giving one displaces the others
 
 
@@ -30,7 +31,8 @@ class Part:
     """One table, with any options for reading that are its own."""
 
     origin: "Card | Path | pd.DataFrame"
-    options: Mapping[str, str] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)
+    joined: bool = False  # it is one of several
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,15 @@ class Source:
     card: Card = field(default_factory=Card)
     title: str = ""
     experiment: Path | None = None
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """`sources` holds one entry per table: its `file` (or built-in name), and how to read it."""
+
+    title: str
+    sources: list[dict[str, Any]]
+    options: dict[str, Any]
 
 
 def resolve(source: object, options: Mapping[str, Any]) -> tuple[Source, Settings]:
@@ -61,10 +72,50 @@ def resolve(source: object, options: Mapping[str, Any]) -> tuple[Source, Setting
     experiment = read_experiment(path)
     found, *others = (_named(entry["file"], path.parent, entry) for entry in experiment.sources)
     if others:
-        parts = found.parts + tuple(other.parts[0] for other in others)
+        parts = tuple(replace(each.parts[0], joined=True) for each in (found, *others))
         found = replace(found, name=path.stem, parts=parts)
     found = replace(found, title=experiment.title or found.title, experiment=path)
     return found, _overridden(experiment.options, given)
+
+
+def read_experiment(path: Path) -> Experiment:
+    """Validate an experiment file, and anchor the paths among its settings at its folder."""
+    return read_toml(
+        path, lambda content: _experiment(content, path.parent), "Check its permissions."
+    )
+
+
+def _experiment(content: dict[str, Any], folder: Path) -> Experiment:
+    options = {key.replace("-", "_"): value for key, value in content.items()}
+    known = ("source", "title", *Settings.model_fields)
+    for key in options:
+        if key not in known:
+            raise unknown("key", key, known)
+    source, title = options.pop("source", None), options.pop("title", "")
+    if not source:
+        raise InputError('Add source = "…": a built-in data set, a table file or a list of files.')
+    settings = Settings.of(options)
+    is_preset = options.get("scenarios") in _SCENARIO_PRESETS
+    for key in ("future", "out") if is_preset else ("future", "out", "scenarios"):
+        if isinstance(options.get(key), str):
+            options[key] = str(folder / user_path(options[key]))
+    if settings.plugins:
+        options["plugins"] = [folder / user_path(plugin) for plugin in settings.plugins]
+    entries = source if isinstance(source, list) else [source]
+    return Experiment(str(title), [_source(entry) for entry in entries], options)
+
+
+def _source(entry: object) -> dict[str, Any]:
+    part: dict[str, Any] = entry if isinstance(entry, dict) else {"file": entry}
+    for key in part:
+        if key not in _PART_KEYS:
+            raise unknown("key of a source", key, _PART_KEYS)
+    if "file" not in part or not all(
+        isinstance(part.get(key, ""), str) for key in ("file", "name")
+    ):
+        raise InputError(f'A source cannot be {entry!r}. Write "a.csv" or {{ file = "a.csv" }}.')
+    Settings.of({key: value for key, value in part.items() if key not in ("file", "name")})
+    return part
 
 
 def _overridden(written: dict[str, Any], given: dict[str, Any]) -> Settings:
@@ -92,15 +143,15 @@ def _experiment_path(source: str | Path) -> Path | None:
     return None
 
 
-def _named(name: str, folder: Path, entry: Mapping[str, str]) -> Source:
+def _named(name: str, folder: Path, entry: Mapping[str, Any]) -> Source:
+    reading = {key: value for key, value in entry.items() if key != "file"}
     if name in catalogue.names():
         card = catalogue.card(name)
-        return Source(name, (Part(card),), card, card.title)
+        return Source(name, (Part(card, reading),), card, card.title)
     path = folder / user_path(name)
     if path.is_dir():
         raise InputError(f"{str(path)!r} is a folder. Name a table file or a built-in data set.")
     if path.exists():
-        reading = {key: value for key, value in entry.items() if key != "file"}
         return Source(path.stem, (Part(path, reading),))
     if path.suffix == ".toml" and path.parent.name == "experiments":
         raise unknown("experiment", path.stem, catalogue.experiments())

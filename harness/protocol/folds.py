@@ -68,7 +68,7 @@ def focus_code(table: Table, focus: str) -> int:
         raise InputError(f"--focus {focus} needs a group column. Name one with --group.")
     if focus in table.groups:
         return table.groups.index(focus)
-    from harness.data.regions import region_key
+    from harness.data.columns import region_key
 
     names = [region_key(name) for name in table.groups]
     if region_key(focus) not in names:

@@ -55,7 +55,7 @@ def test_an_encoding_can_be_named(read, save):
     [
         ("", {}, "empty"),
         ("year,y", {}, "no rows"),
-        ("2019,1.5 / 2020,2.5", {}, "Row 1 holds figures"),
+        ("2019,1.5,3 / 2020,2.5,4", {}, "Row 1 holds figures"),
         ("a,a / 1,2", {}, "2 columns are named 'a'"),
         ("t / x,y / 1,5 / 2,about 6 / 3,7", {}, "'y', row 4, holds 'about 6'"),
         ("x,y / 1,5 / 2,inf / 3,7", {}, "row 3, holds 'inf'"),
@@ -68,7 +68,7 @@ def test_an_encoding_can_be_named(read, save):
         ('x,y / "1,5",1.234 / "2,5",2.345', {}, "holds '1.234'.*--decimal"),
         ("x,y / 1,999 / 2,1,234 / 3,5", {}, "Row 3 has 3 cells"),
         ('x,y / 1,a / 2,"b / 3,c', {}, "quotation mark in row 3"),
-        ("地区,2019,2020 / 安徽,1,2 / 河北,3,x", {}, "河北 in 2020, holds 'x'"),
+        ("地区,2019,2020 / 安徽,1,2 / 河北,3,y", {}, "河北 in 2020, holds 'y'"),
         ("item,2019,2020 / a,1,2 / a,3,4", {}, "Rows 2, 3 are all named 'a'"),
         ("<html><table>", {}, "web page"),
         ("x,y / 1,2", {"encoding": "klingon"}, "Unknown --encoding"),

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from harness import InputError
-from harness.data import catalogue, coal, sources
+from harness.data import catalogue, sources
 
 SHIPPED = [card for card in catalogue.cards() if not card.download]
 
@@ -159,20 +159,20 @@ class TestCoal:
         server.server_close()
 
     def test_it_is_downloaded_once(self, served, tmp_path):
-        coal.fetch(served)
+        catalogue.table_file(served)
         (tmp_path / "coal.xlsx").unlink()
-        assert coal.fetch(served).read_bytes() == b"samples"
+        assert catalogue.table_file(served).read_bytes() == b"samples"
 
     def test_a_wrong_file_is_not_kept(self, served, tmp_path):
         (tmp_path / "coal.xlsx").write_bytes(b"a login page")
         with pytest.raises(InputError, match="wrong checksum"):
-            coal.fetch(served)
+            catalogue.table_file(served)
         assert not list((tmp_path / "cache").rglob("*.xlsx"))
 
     def test_a_failure_says_which_file_to_put_where(self, served, tmp_path):
         (tmp_path / "coal.xlsx").unlink()
         with pytest.raises(InputError, match=r"Download http://.* save it as .*cache.*coal\.xlsx"):
-            coal.fetch(served)
+            catalogue.table_file(served)
 
     def test_the_real_table(self, shared, load):
         dataset = load("coal_gcv")

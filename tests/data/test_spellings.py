@@ -1,7 +1,5 @@
 """Periods and layouts as business spreadsheets have them."""
 
-import calendar
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,11 +29,6 @@ def test_a_total_row_is_turned_and_a_total_column_says_why_not(read, save):
     text = "Indicator,2004,2005,2006,Total / Homes,1,2,3,6 / Works,2,3,5,10"
     assert read(f"{text} / Total,3,5,8,16", target="Total")["Total"] == [3, 5, 8]
     assert "was not turned" in repr(inspect(save(text), target="Total"))
-
-
-def test_a_grid_of_years_by_months_gets_a_caution():
-    grid = pd.DataFrame(np.arange(36).reshape(3, 12), columns=calendar.month_abbr[1:])
-    assert "months across" in repr(inspect(grid.assign(year=[2020, 2021, 2022])))
 
 
 def test_ordinary_steps_of_a_mostly_still_series_are_no_jumps(load):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import harness
-from harness.data.experiment import read_experiment
+from harness.data.sources import read_experiment
 
 FOLDER = Path(__file__).parents[2] / "experiments"
 QUIET = {"jobs": 1, "tracking": False, "progress": False}

@@ -1,21 +1,31 @@
 """CSV and its relatives, as a grid of text."""
 
 import csv
+import io
+import json
 import re
 from collections import Counter
+from collections.abc import Iterable
 from itertools import islice
 
-import chardet
+import chardetng_py
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import csv as arrow_csv
 
-from harness.data.reading.numbers import looks_numeric
+from harness.data.reading.numbers import looks_numeric, matching
 from harness.data.reading.table import Grid, Hints, check_size
+from harness.data.spellings.cells import SPACES
 from harness.errors import InputError
+from harness.messages import Message
 
-_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
+_SEPARATORS = {
+    "\t": Message("tabs"),
+    ";": Message("semicolons"),
+    "|": Message("bars"),
+    ",": Message("commas"),
+}
+# The detector gives the web's names, which stand for Windows' larger sets of characters.
+_CODECS = {"EUC-KR": "cp949", "Shift_JIS": "cp932", "Big5": "cp950"}
 _SAMPLE_LINES = 60
 _NOT_TEXT = "It is not a text table. Save it as CSV or xlsx, or give its --encoding."
 
@@ -26,21 +36,26 @@ def read_delimited(data: bytes, hints: Hints) -> Grid:
         raise InputError(_NOT_TEXT)
     if re.match(r"(?i)\s*(<(!doctype|html|table|\?xml|meta)|[\[{]\s*[{\"])", text):
         raise InputError("It holds a web page, XML or JSON. Save the table as CSV or xlsx.")
-    sample = [line[0] for line in islice(re.finditer(r"[^\r\n]{1,200000}", text), _SAMPLE_LINES)]
+    sample = [line[0] for line in islice(re.finditer(r"[^\r\n]{1,100000}", text), _SAMPLE_LINES)]
     separator, width = _dialect(sample)
-    if any(f'{separator} "' in line for line in sample):
-        text = text.replace(f'{separator} "', f'{separator}"')
     if width == 1 and (width := _aligned_width(sample)) > 1:
         text, separator = re.sub(r"(?m)(?<=\S) +(?=\S)", "\t", text), "\t"
     grid = _parse(text, separator, width)
-    grid.notes.append(f"Read as {encoding} text, separated by {_SEPARATORS[separator]}.")
+    grid.notes.append(
+        Message(
+            "Read as {encoding} text, separated by {separators}.",
+            encoding=encoding.lower(),
+            separators=_SEPARATORS[separator],
+        )
+    )
     return grid
 
 
 def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
-    encoding = encoding or chardet.detect(data, max_bytes=len(data) + 1)["encoding"]
-    if encoding is None:
-        raise InputError(_NOT_TEXT)
+    # The first bytes tell UTF-16 and UTF-32, which the detector does not know.
+    if not encoding and (encoding := json.detect_encoding(data)) == "utf-8":
+        found = chardetng_py.detect(data, allow_utf8=True)
+        encoding = _CODECS.get(found, found)
     try:
         return data.decode(encoding).removeprefix("\ufeff"), encoding
     except LookupError:
@@ -52,9 +67,9 @@ def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
         ) from None
 
 
-def _split(line: str, separator: str) -> list[str]:
+def _split(lines: Iterable[str], separator: str) -> list[list[str]]:
     try:
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     except csv.Error as error:
         raise InputError(f"A row cannot be split ({error}). Check its quotation marks.") from None
 
@@ -68,7 +83,7 @@ def _dialect(sample: list[str]) -> tuple[str, int]:
     lines = [line for line in sample if line.strip()]
     splits: dict[str, list[list[str]]] = {}
     for separator in _SEPARATORS:
-        rows = [_split(line, separator) for line in lines if separator in line]
+        rows = [_split([line], separator)[0] for line in lines if separator in line]
         if widths := Counter(len(row) for row in rows if len(row) > 1):
             width = max(widths, key=lambda cells: (widths[cells], cells))
             splits[separator] = [row for row in rows if len(row) == width]
@@ -93,58 +108,21 @@ def _aligned_width(sample: list[str]) -> int:
 
 
 def _parse(text: str, separator: str, width: int) -> Grid:
-    """Arrow reads the rows of the usual width; the others are split here and put back."""
-    data = (text if text.endswith(("\n", "\r")) else text + "\n").encode(errors="replace")
-    codes = np.frombuffer(data, np.uint8)
-    lines = max(int(np.count_nonzero(codes == end)) for end in b"\r\n")
-    check_size(lines, width)
-    ragged: dict[int, str] = {}
-
-    def set_aside(row: arrow_csv.InvalidRow) -> str:
-        ragged[row.number] = row.text
-        return "skip"
-
-    names = [str(at) for at in range(width)]
-    table = arrow_csv.read_csv(
-        pa.BufferReader(data),
-        arrow_csv.ReadOptions(use_threads=False, column_names=names, block_size=len(data) + 1),
-        arrow_csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-    )
-    rows = np.arange(1, len(table) + len(ragged) + 1)
-    grid = Grid([column.combine_chunks() for column in table.columns], rows, separator)
-    if ragged:
-        _put_back(grid, {row: _split(line, separator) for row, line in ragged.items()})
-    if len(rows) < lines:
-        _refuse_open_quotes(grid, separator, width)
-    return grid
-
-
-def _put_back(grid: Grid, ragged: dict[int, list[str]]) -> None:
-    width = len(grid.columns)
-    check_size(len(grid.rows), max(map(len, ragged.values())))
-    odd = Grid.of([*ragged.values(), [""] * width]).columns
-    is_odd = np.isin(grid.rows, list(ragged))
-    order = np.argsort(np.argsort(is_odd, kind="stable"))
-    blank = pa.repeat("", len(grid.columns[0]))
-    even = grid.columns + [blank] * (len(odd) - width)
-    grid.columns = [pa.concat_arrays(pair).take(order) for pair in zip(even, odd, strict=True)]
-    grid.lengths = np.full(len(grid.rows) + 1, width)
-    grid.lengths[list(ragged)] = [len(cells) for cells in ragged.values()]
-
-
-def _refuse_open_quotes(grid: Grid, separator: str, width: int) -> None:
-    """A quotation mark that is never closed would swallow the rows after it."""
+    text += "" if text.endswith(("\n", "\r")) else "\n"
+    lines = max(text.count("\n"), text.count("\r"))
+    check_size(lines, max(width, text.count(separator) // (lines + 1)))
+    rows = _split(io.StringIO(text, newline=""), separator)
+    grid = Grid.of(rows)
+    grid.separator, grid.lengths = separator, np.array([len(row) for row in rows], int)
+    # A quotation mark that is never closed would swallow the rows after it.
     whole_row = rf"[\r\n]([^\r\n]*{re.escape(separator)}){{{min(width - 1, 20)}}}[^\r\n]*[\r\n]"
-    for column in grid.columns:
-        at = pc.index(pc.match_substring_regex(column, whole_row), True).as_py()
-        if at >= 0:
+    for at, cells in grid.cells.items():
+        cells = cells.astype("str")
+        if len(rows) < lines and (swallows := matching(pa.array(cells), whole_row)).any():
             raise InputError(
-                f"A quotation mark in row {grid.rows[at]} is not closed, so its cell takes in "
-                "the rows after it. Close it or remove it."
+                f"A quotation mark in row {swallows.argmax() + 1} is not closed, so its cell takes "
+                "in the rows after it. Close it or remove it."
             )
+        cells = cells.str.strip(SPACES)
+        grid.cells[at] = cells.where(cells != "")
+    return grid

@@ -1,81 +1,85 @@
-"""DataFrames and Parquet files, whose columns have types already."""
+"""DataFrames and Parquet files, whose columns have names and types already."""
 
 import io
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import parquet
 
 from harness import limits
 from harness.data import columns
-from harness.data.reading.cells import typed
-from harness.data.reading.header import periods_across
-from harness.data.reading.labels import tidy, trim
-from harness.data.reading.layout import tidy_table
-from harness.data.reading.table import Hints, TypedTable, check_size, place
-from harness.data.reading.workbooks import cell_text, grid_of
-from harness.data.spellings import names as vocabulary
+from harness.data.reading.layout import periods_across
+from harness.data.reading.table import Grid, Hints, as_text, cell_text, check_size, check_unpacked
 from harness.data.spellings import periods
+from harness.data.spellings.cells import SPACES
+from harness.data.spellings.names import PERIOD, is_called
 from harness.errors import InputError
 
 
-def read_parquet(data: bytes, hints: Hints) -> TypedTable:
+def read_parquet(data: bytes) -> pd.DataFrame:
     try:
-        file = parquet.ParquetFile(io.BytesIO(data))
-        about = file.metadata
-        check_size(about.num_rows, about.num_columns)
-        size = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
-        if size > limits.UNPACKED_BYTES:
-            raise InputError(
-                f"It unpacks to {size:,} bytes; the limit is {limits.UNPACKED_BYTES:,}."
-            )
-        content = file.read()
+        _check_parquet(data)
+        content = parquet.ParquetFile(io.BytesIO(data)).read()
         content.validate(full=True)
-        frame = content.to_pandas()
+        return content.to_pandas()
     except InputError:
         raise
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"It is a damaged Parquet file ({error}). Write it again.") from None
-    return read_frame(frame, hints)
 
 
-def read_frame(frame: pd.DataFrame, hints: Hints) -> TypedTable:
+def _check_parquet(data: bytes) -> None:
+    """Parquet stores a repeated value once, so the sizes that it declares are not enough."""
+    about = parquet.read_metadata(io.BytesIO(data))
+    check_size(about.num_rows, about.num_columns)
+    chunks = [
+        (about.schema.column(at), about.row_group(group).column(at))
+        for group in range(about.num_row_groups)
+        for at in range(about.num_columns)
+    ]
+    check_unpacked(sum(chunk.total_uncompressed_size for _, chunk in chunks))
+    check_unpacked(sum(chunk.num_values * max(8, kind.length or 0) for kind, chunk in chunks))
+
+    # Text is measured as a dictionary. Delta-coded text has none, and is read a little at a time.
+    text = {kind.path for kind, _ in chunks if kind.physical_type == "BYTE_ARRAY"}
+    delta = [(kind, chunk) for kind, chunk in chunks if "DELTA" in "".join(chunk.encodings)]
+    delta = [(kind, chunk) for kind, chunk in delta if kind.path in text]
+    longest_row = sum(chunk.total_uncompressed_size for _, chunk in delta)
+    rows = min(max(16, limits.UNPACKED_BYTES // (longest_row + 1)), limits.ROWS)
+    coded = list(text - {kind.path for kind, _ in delta})
+    file, size = parquet.ParquetFile(io.BytesIO(data), read_dictionary=coded), 0
+    for group in range(about.num_row_groups):
+        for batch in file.iter_batches(rows, row_groups=[group]):
+            size += sum(map(_unpacked_size, batch.columns))
+            check_unpacked(size)
+
+
+def _unpacked_size(values: pa.Array) -> int:
+    if isinstance(values, pa.DictionaryArray) and not pa.types.is_primitive(values.type.value_type):
+        return pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0
+    if isinstance(values, pa.StructArray):
+        return sum(map(_unpacked_size, values.flatten()))
+    return _unpacked_size(values.values) if pa.types.is_nested(values.type) else values.nbytes
+
+
+def read_frame(frame: pd.DataFrame, hints: Hints) -> Grid:
     """The caller's frame is never changed. Rows are numbered by position, from 0."""
     check_size(*frame.shape)
     if frame.empty:
         raise InputError("The table is empty: it needs column names and rows.")
-    frame = _with_index(frame)
+    frame = _with_index(frame).reset_index(drop=True)
     names = [_name(name) or f"column {at}" for at, name in enumerate(frame.columns, 1)]
     columns.check_distinct(names)
-    if periods_across(names, replace(hints, target=None)):
-        cells = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
-        return tidy_table(grid_of([names, *cells], hints), hints)
-
-    frame = frame.set_axis(names, axis=1).reset_index(drop=True)
-    text = [name for name in names if frame[name].dtype.kind not in "iuf"]
-    categories = [name for name in text if frame[name].dtype == "category"]
-    categories = [name for name in categories if name not in hints.numbers]
-    hints = replace(hints, text=[*hints.text, *categories])
-    table = typed({name: _cells(frame[name], hints) for name in text}, np.arange(len(frame)), hints)
-    values = {
-        name: table.frame[name] if name in text else frame[name].to_numpy(float, na_value=np.nan)
-        for name in names
-    }
-    table.frame = pd.DataFrame(values, index=frame.index)
-    for name in set(names) - set(text):
-        if (infinite := np.isinf(values[name])).any():
-            table.faults[name] = (
-                f"Column {name!r}, {place(infinite.argmax())}, is infinite. "
-                "Correct or empty the cell, or leave the column out with --drop."
-            )
-    return table
+    grid = Grid(pd.DataFrame({name: _cells(frame.iloc[:, at]) for at, name in enumerate(names)}))
+    grid.across = [names[at] for at in periods_across(names, hints, grid.lines(0, 40))]
+    return grid
 
 
 def _name(label: object) -> str:
     parts = label if isinstance(label, tuple) else (label,)
-    return tidy(" ".join(cell_text(part) for part in parts if part is not None))
+    return columns.tidy(" ".join(map(cell_text, parts)))
 
 
 def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
@@ -84,7 +88,7 @@ def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
     if not any(index.names) and index.nlevels == 1:
         heading = periods.heading([cell_text(label) for label in (*index[:40], *index[-40:])])
         is_numeric = index.dtype.kind in "iuf"
-        if is_numeric and any(vocabulary.is_called(str(x), vocabulary.PERIOD) for x in frame):
+        if is_numeric and any(is_called(str(x), PERIOD) for x in frame):
             heading = None  # row numbers that happen to look like years
         if heading is None and is_numeric:
             return frame
@@ -94,12 +98,15 @@ def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([levels, frame.reset_index(drop=True)], axis=1)
 
 
-def _cells(column: pd.Series, hints: Hints) -> pa.Array:
-    if not isinstance(column.dtype, pd.StringDtype):
-        column = column.astype(object).map(
-            lambda cell: cell_text(cell, hints.decimal or "."), na_action="ignore"
-        )
-    cells = pa.array(column.astype("str").fillna(""))
-    if isinstance(cells, pa.ChunkedArray):
-        cells = cells.combine_chunks()
-    return trim(cells.cast(pa.string()))
+def _cells(column: pd.Series) -> pd.Series:
+    """Floats, text, or a mix. Whole numbers too long for a float are written out."""
+    kind = column.dtype.kind
+    if kind in "iuf":
+        numbers = pd.Series(column.to_numpy(float, na_value=np.nan))
+        if kind == "f" or not (numbers.abs() >= 2**53).any():
+            return numbers
+    if column.dtype == object:
+        return column.map(lambda x: (x.strip(SPACES) or None) if isinstance(x, str) else x)
+    text = as_text(column).str.strip(SPACES)
+    text = text.where(text != "")
+    return text.astype("category") if column.dtype == "category" else text
