@@ -1,152 +1,358 @@
-"""The search for a time column and a group column that nobody has named."""
+"""The search for the time and the group, where the user has not named them.
 
-from dataclasses import dataclass
+A column that looks like time is used as time, or the search stops and asks. Shuffled folds
+would let a model learn from the future of the rows on which it is scored.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from harness.data import time_column
-from harness.data.spellings import names as vocabulary
-from harness.data.spellings import periods
-from harness.data.spellings.names import is_called
+from harness.data.calendar import EVEN, evenness
+from harness.data.spellings import names, periods
+from harness.data.spellings.names import is_called, mentions
+from harness.data.time_column import Times, is_whole
 from harness.errors import InputError
+from harness.messages import Message
 
 _SAMPLE = 24
+_MOST_KEYS = 30
+_WEEKDAYS = re.compile(r"(?i)(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day|\.)?|(星期|周).")
+UNORDERED = "add --time none if the rows are unordered samples"
 
 
 @dataclass
 class Search:
     frame: pd.DataFrame
     taken: list[str]  # columns that have a role already
-    known_group: str | None
+    known_keys: list[str]  # the group's columns, if the user named them
     may_group: bool
     dates: str | None
+    cautions: list[str] = field(default_factory=list)
+
+    # Time
 
     def obvious_time(self) -> str | None:
         """A column that is both named and filled like calendar periods; the finest, of several."""
         found = [x for x in self._named_periods() if self._is_dated(x) or self._is_yearly(x)]
-        if len(found) > 1:
-            return max(found, key=lambda name: self.frame[name].nunique())
-        return found[0] if found else None
+        return max(found, key=lambda name: self.frame[name].nunique(), default=None)
 
-    def time(self, notes: list[str]) -> str | None:
+    def time(self) -> str | None:
         """The obvious column, or else one whose values put every row in its place."""
-        found = self.obvious_time()
-        if found is None:
-            dated = [
-                x for x in self._free() if self._is_dated(x) and not vocabulary.names_a_code(x)
-            ]
-            candidates = list(dict.fromkeys([*dated, *self._named_periods()]))
-            found = next(filter(self._orders_rows, candidates), None)
-            for name in filter(self._is_unreadable, () if found else self._named_periods()):
-                cells = [periods.spelt(cell) for cell in self.frame[name].dropna().unique()]
-                raise InputError(
-                    f"{name!r} is named as a period, but cells such as "
-                    f"{min(cells, key=periods.is_period)[:60]!r} cannot be read as one. Write them "
-                    "like 2021, 2021Q3, 2021-07 or 2021-07-15, or add --time none if the rows are "
-                    "unordered samples."
-                )
-            doubtful = [name for name in candidates if not found and self._suggests_time(name)]
-            notes += [
-                f"{name!r} does not give each row a period of its own, so the rows were taken as "
-                "unordered samples; --time and --group say otherwise."
-                for name in doubtful
-            ]
-        if found:
-            notes.append(f"Took {found!r} as the time column; --time none says otherwise.")
-        return found
-
-    def group(self, time: str, numbers: np.ndarray) -> str | None:
-        """Where periods repeat, the column that tells their rows apart. One that very nearly does
-        is taken too, so that the duplicates can be named."""
-        period, distinct = pd.factorize(numbers)
-        rows, most_at_once = len(numbers), np.bincount(period).max()
-        if most_at_once == 1:
-            return None
-        ranked: list[tuple[int, bool, bool, int, int, str]] = []
-        for at, name in enumerate(self._free()):
-            column = self.frame[name]
-            named = is_called(name, vocabulary.REGION)
-            labels = named or column.dtype != float or vocabulary.names_a_code(name)
-            if name == time or not (labels or _whole(column.to_numpy()[:100])):
-                continue
-            codes, groups = pd.factorize(column.ffill())
-            # Unless its name vouches for it, a column must fill most of the panel that it implies.
-            largest = (
-                rows - 1 if named else min(rows / 2, rows * (3 if labels else 1.3) / len(distinct))
+        obvious = self.obvious_time()
+        dated = [x for x in self.free() if self._is_dated(x) and not self._is_code(x)]
+        if obvious:  # a column such as sale_date is finer than the year beside it
+            finer = (x for x in dated if self._refines(x, obvious) and self._orders_rows(x))
+            return next(finer, obvious)
+        candidates = list(dict.fromkeys([*dated, *self._named_periods(), *self._named_in_part()]))
+        if found := next(filter(self._orders_rows, candidates), None):
+            return found
+        for question in self._questions(dated):
+            raise InputError(question)
+        self.cautions += [
+            Message(
+                "{name!r} looks like time, but it does not give each row a period of its own. The "
+                "rows were shuffled, so the scores do not show how well a model predicts later "
+                "rows.",
+                name=name,
             )
-            if 1 < len(groups) <= largest:
-                clashes = rows - len(pd.unique(period * (len(groups) + 1) + codes))
-                if clashes <= (max(named, rows / 10) if labels else 0):
-                    ranked.append(
-                        (clashes, not named, column.dtype == float, len(groups), at, name)
-                    )
-        return min(ranked)[-1] if ranked else None
+            for name in candidates
+            if is_called(name, names.YEAR_OR_DATE) or (name in dated and self._is_text(name))
+        ]
+        return None
 
-    def _free(self) -> list[str]:
+    def free(self) -> list[str]:
         return [name for name in self.frame if name not in self.taken]
 
+    def read(self, time: str) -> Times:
+        return time_column.read(self.frame, time, [x for x in self.free() if x != time], self.dates)
+
     def _named_periods(self) -> list[str]:
-        return [name for name in self._free() if is_called(name, vocabulary.PERIOD)]
+        return [name for name in self.free() if is_called(name, names.PERIOD)]
 
-    def _suggests_time(self, name: str) -> bool:
-        is_dated = self.frame[name].dtype != float and self._is_dated(name)
-        return is_dated or is_called(name, vocabulary.YEAR_OR_DATE)
+    def _named_in_part(self) -> list[str]:
+        """Columns such as trial_week or month_index."""
+        found = (x for x in self.free() if mentions(x, f"{names.WHEN}|day|time"))
+        return [x for x in found if not mentions(x, f"{names.FACT_DATE}|years|per|age|of")]
 
-    def _is_unreadable(self, name: str) -> bool:
-        """Whether a column that was not read as periods is meant as them, and not as seasons."""
-        column = self.frame[name]
-        distinct = column.dropna().drop_duplicates()
-        each_row = len(distinct) > max(1, 0.9 * len(column))
-        if column.dtype == float:  # such as 2014.25 or 20141
-            named = is_called(name, f"{vocabulary.QUARTER}|{vocabulary.MONTH}")
-            return named and len(distinct) > 4 and distinct.min() > 1900
-        with_years = len(distinct) > 4 and distinct.str.contains(r"\d\d").all()
-        return is_called(name, vocabulary.CALENDAR) and (each_row or with_years)
+    def _is_text(self, name: str) -> bool:
+        return bool(self.frame[name].dtype != float)
+
+    def _is_code(self, name: str) -> bool:
+        is_named = names.names_a_code(name) or is_called(name, names.SAMPLE)
+        return is_named and not mentions(name, f"{names.WHEN}|time")
 
     def _is_yearly(self, name: str) -> bool:
         """A year or a date for each row is a time series, even if its spelling is unknown."""
-        if not is_called(name, vocabulary.YEAR_OR_DATE):
+        column = self.frame[name]
+        if is_called(name, "data"):  # a date in Italian, and anything at all in English
             return False
-        return self.frame[name].nunique() > max(1, 0.9 * len(self.frame))
+        if is_called(name, names.YEAR) and column.dtype == float and column.max() < 100:
+            try:  # 98 and 99, beside their months
+                if self.read(name).parts:
+                    return True
+            except InputError:
+                return False
+        return is_called(name, names.YEAR_OR_DATE) and column.nunique() > max(1, 0.9 * len(column))
 
     def _is_dated(self, name: str) -> bool:
         """Whether most cells are calendar periods, and not all the same one."""
         column = self.frame[name]
-        sample = column.array[:: 1 + len(column) // _SAMPLE]
-        if is_called(name, vocabulary.DATE):
-            sample = time_column.as_dates(pd.Series(sample, name=name)).array
-        texts = [periods.spelt(cell) for cell in sample if pd.notna(cell)]
-        if column.dtype == float:
-            texts = ["" if "." in text else text for text in texts]
-        if 2 * sum(map(periods.is_period, filter(None, texts))) <= len(texts):
+        if column.dtype == float and not column.min() >= 1000:
             return False
-        varies = len(set(texts)) > 1 or column.nunique() > 1 or len(column) == 1
-        return varies or time_column.with_part_of_year(self.frame, name) is not None
+        column = time_column.as_dates(column).dropna()
+        texts = [periods.spelt(cell) for cell in column.array[:: 1 + len(column) // _SAMPLE]]
+        is_named = is_called(name, names.PERIOD)
+        if column.dtype == float:
+            if not 1500 <= column.median() or (not is_named and any("." in x for x in texts)):
+                return False
+            texts = [periods.spelt(cell) for cell in column.unique()[:400]]
+        numbered = periods.numbering(texts) if texts else "month"
+        if numbered == "month":
+            count = sum(map(periods.is_period, texts))
+        else:
+            count = sum(map(bool, periods.parse_all(texts, "day-first", numbered)))
+        if 2 * count <= len(texts):
+            return False
+        if len(set(texts)) > 1 or column.nunique() > 1 or len(self.frame) == 1:
+            return True
+        return len(column) == len(self.frame) and bool(self.read(name).parts)
+
+    def _refines(self, name: str, coarser: str) -> bool:
+        column = self.frame[name]
+        is_finer = column.nunique() > self.frame[coarser].nunique()
+        return is_finer and self._is_text(name) and not mentions(name, names.FACT_DATE)
 
     def _orders_rows(self, name: str) -> bool:
         """Whether a doubtful column is a nearly unbroken run of periods, once in each group."""
         column = self.frame[name]
-        if column.dtype == float:
-            is_readable = _whole(column.to_numpy())
+        try:
+            times = self.read(name)
+        except InputError:
+            if self._is_text(name) and self._is_dated(name) and column.is_unique:
+                raise
+            return False
+        if self.known_keys:
+            keys: list[str] | None = self.known_keys
         else:
-            is_readable = column.notna().all() and time_column.is_uniform(column.unique())
-        if not is_readable:
+            keys = self.keys(name, times) if self.may_group else []
+        series = series_of(self.frame, keys or [])
+        if _clashes(times.ordinals, series) > (0 if self.known_keys else len(column) / 10):
             return False
-        calendar, numbers = time_column.on_calendar(column, self.dates)
+        calendar, numbers = times.on_calendar(series)
         count, span = len(pd.unique(numbers)), numbers.max() + 1
-        if column.dtype == float:  # a measurement can pass for a count of periods
-            usual_step = calendar.step == 1 or (calendar.unit == "year" and calendar.start >= 1900)
-            counts = calendar.start in (0, 1) or is_called(name, vocabulary.YEAR)
-            is_vouched = calendar.unit != "step" or (counts and is_called(name, vocabulary.PERIOD))
-            if not (usual_step and is_vouched and count >= max(5, 0.8 * span)):
-                return False
-        if count < span / 4:
+        if calendar.unit != "step" and (self._is_text(name) or times.parts):
+            return bool(count >= span / 4) and not (keys and mentions(name, names.FACT_DATE))
+        # A measurement can pass for a count of periods.
+        if count < max(5, 0.8 * span):
             return False
-        if self.known_group:
-            return not self.frame.duplicated([self.known_group, name]).any()
-        return count == len(column) or (self.may_group and self.group(name, numbers) is not None)
+        if calendar.unit != "step":
+            return calendar.unit != "year" or calendar.step == 1 or calendar.start >= 1900
+        from_one = calendar.start in (0, 1) and calendar.step == 1
+        if from_one or name == "T":  # T is a temperature, unless it counts from 0 or 1
+            return from_one
+        if keys and is_called(name, f"{names.TIME}|t"):  # minutes in an oven, say
+            return calendar.step == 1
+        return is_called(name, names.PERIOD) or not keys and column.is_monotonic_increasing
+
+    def _questions(self, dated: list[str]) -> Iterator[str]:
+        """Why the rows cannot be shuffled unasked, though no column could be used as time."""
+        for name in self.free():
+            column = self.frame[name].dropna()
+            if column.nunique() < 3 or self._is_code(name) or mentions(name, names.FACT_DATE):
+                continue
+            if name in dated and self._suggests_time(name, column):
+                yield self._not_one_each(name)
+            elif name not in dated and self._is_unreadable(name, column):
+                cells = [periods.spelt(cell) for cell in column.unique()[:400]]
+                yield (
+                    f"{name!r} looks like time, but cells such as "
+                    f"{min(cells, key=periods.is_period)[:60]!r} cannot be read as periods. Write "
+                    f"them like 2021, 2021Q3, 2021-07, 2021-07-15 or 1, 2, 3, or {UNORDERED}."
+                )
+            elif is_called(name, names.PERIOD) and name != "T" and _rises(column):
+                yield self._not_one_each(name)
+        parts = [x for x in self.free() if is_called(x, f"{names.YEAR}|{names.PART_OF_YEAR}")]
+        distinct = len(self.frame[parts].drop_duplicates()) if parts else 0
+        if len(parts) > 1 and distinct > max(11, 0.9 * len(self.frame)):
+            yield (
+                f"{' and '.join(map(repr, parts))} look like parts of a date, but they cannot be "
+                f"joined into one. Add a column of dates or of 1, 2, 3, or {UNORDERED}."
+            )
+
+    def _suggests_time(self, name: str, column: pd.Series) -> bool:
+        """Of periods that do not order the rows. Numbers such as 1990 may be measurements."""
+        if self._is_text(name) or mentions(name, names.WHEN):
+            return True
+        in_order = column.is_monotonic_increasing or column.is_monotonic_decreasing
+        dense = column.nunique() >= max(5, 0.8 * (np.ptp(column) + 1))
+        return bool(in_order and dense and 1900 <= column.min() <= column.max() <= 2100)
+
+    def _is_unreadable(self, name: str, column: pd.Series) -> bool:
+        """Whether a column that was not read as periods is meant as them, and not as seasons."""
+        distinct, is_named = column.drop_duplicates(), is_called(name, names.CALENDAR)
+        if column.dtype == float:
+            if is_called(name, names.MONTH) and _cycles(column.to_numpy()):
+                return True
+            parts = f"{names.YEAR}|{names.QUARTER}|{names.MONTH}|{names.WEEK}"
+            return is_called(name, parts) and len(distinct) > 4 and distinct.min() > 1900
+        if len(distinct) == 12 and all(found := list(map(periods.part_of_year, distinct))):
+            numbers = dict(zip(distinct, (part and part[1] for part in found), strict=True))
+            return _cycles(column.map(numbers).to_numpy())
+        if is_named and not is_called(name, "data"):
+            with_years = len(distinct) > 4 and distinct.str.contains(r"\d\d").all()
+            return with_years or len(distinct) > 0.9 * len(column)
+        # Such as 'Spring 2020': the same few words beside each of several years.
+        split = distinct.iloc[:2000].str.extract(r"^(\D{0,20}\d{0,2}\D+|)((?:19|20)\d\d)(\D.{0,20}|)$")
+        if split[1].isna().any() or (years := split[1].nunique()) < 3:
+            return False
+        return bool(len(split) >= 0.7 * years * (split[0] + split[2]).nunique())
+
+    def _not_one_each(self, name: str) -> str:
+        column = self.frame[name]
+        count, remedy = column.nunique(), ""
+        try:
+            if count == len(column) and self.read(name):
+                remedy = f"Add --time {quoted(name)} to keep their order, or "
+        except InputError:
+            pass
+        if count == len(column):
+            fault = "its values are not evenly spaced"
+        else:
+            fault = f"its {count:,} values do not give each of the {len(column):,} rows a period"
+        remedy = remedy or "Keep one row for each period, or "
+        return f"{name!r} looks like time, but {fault}. {remedy}{UNORDERED}."
+
+    # Groups
+
+    def keys(self, time: str, times: Times) -> list[str] | None:
+        """The fewest columns that tell apart the rows of one period. Columns that very nearly do
+        are taken too, so that the duplicates can be named."""
+        period, distinct = pd.factorize(times.ordinals)
+        candidates = self._labels([time, *times.parts])
+        if len(distinct) == len(period):
+            return self._dated_apart(times, candidates)
+        rows, ranked = len(period), []
+        for keys in (*([name] for name in candidates), *self._combined(period, candidates)):
+            series = series_of(self.frame, keys, period)
+            named = all(is_called(name, names.SERIES) for name in keys)
+            labels = all(map(self._is_label, keys))
+            count, clashes = series.max() + 1, _clashes(period, series)
+            if clashes > (max(named, rows / 10) if labels else 0):
+                continue
+            # Unless its name vouches for it, a column must fill most of the panel that it implies.
+            spread = len(distinct)
+            if times.unit in ("day", "second") and labels:
+                spread = len(pd.unique(times.on_calendar(series)[1]))
+            most = rows - 1 if named else min(rows / 2, rows * (3 if labels else 1.3) / spread)
+            if 1 < count <= most or (labels and count <= rows / 3 and _unbroken(times, series)):
+                ranked.append((clashes, len(keys), not named, not labels, count, keys))
+        return min(ranked, key=lambda rank: rank[:-1])[-1] if ranked else None
+
+    def loose_key(self, time: str, times: Times) -> str | None:
+        """A column that --group could name, though it is too doubtful to be taken unasked."""
+        for name in (x for x in self.free() if x != time and self.frame[x].notna().all()):
+            series = series_of(self.frame, [name])
+            if series.max() < len(series) / 3 and not _clashes(times.ordinals, series):
+                return name if evenness(times.on_calendar(series)[1], series) >= 0.5 else None
+        return None
+
+    def _is_label(self, name: str) -> bool:
+        return self._is_text(name) or is_called(name, names.SERIES) or names.names_a_code(name)
+
+    def _labels(self, time_columns: Sequence[str]) -> list[str]:
+        """The columns that could be part of a group, the likeliest first."""
+        found = []
+        for name in self.free():
+            column = self.frame[name]
+            if name in time_columns or is_called(name, f"{names.PART_OF_YEAR}|{names.YEAR}"):
+                continue
+            if not (self._is_label(name) or is_whole(column.dropna().to_numpy()[:100])):
+                continue
+            distinct = column.dropna().unique()
+            is_weekday = self._is_text(name) and all(map(_WEEKDAYS.fullmatch, distinct))
+            if 1 < len(distinct) + column.hasnans < len(column) and not is_weekday:
+                found.append(name)
+        return sorted(found, key=lambda x: (not self._is_text(x), names.names_a_code(x)))
+
+    def _combined(self, period: np.ndarray, candidates: list[str]) -> Iterator[list[str]]:
+        """Sets of columns from which none can be left out: of labels, then of numbers too."""
+        most = 3 * np.bincount(period).max()
+        few = [name for name in candidates if self.frame[name].nunique() <= most][:_MOST_KEYS]
+        for keys in dict.fromkeys((tuple(filter(self._is_label, few)), tuple(few))):
+            kept = list(keys)
+            fewest = _clashes(period, series_of(self.frame, kept, period))
+            for name in reversed(keys) if len(keys) > 1 else ():
+                rest = [key for key in kept if key != name]
+                if _clashes(period, series_of(self.frame, rest, period)) <= fewest:
+                    kept = rest
+            if len(kept) > 1:
+                yield [name for name in self.frame if name in kept]
+
+    def _dated_apart(self, times: Times, candidates: list[str]) -> list[str] | None:
+        """Series that never share a date, such as one shop on Mondays and one on Sundays."""
+        if times.unit not in ("day", "second"):
+            return None
+        rows = len(times.ordinals)
+        as_one = evenness(times.on_calendar()[1], np.zeros(rows, int))
+        labels = [x for x in candidates if self._is_label(x) and self.frame[x].notna().all()]
+        for keys in (*([name] for name in labels), *([labels] if len(labels) > 1 else [])):
+            series = series_of(self.frame, keys)
+            if series.max() >= rows / 4 or (as_one >= EVEN and not is_called(keys[0], names.SERIES)):
+                continue
+            numbers = times.on_calendar(series)[1]
+            if evenness(numbers, series) >= EVEN and len(pd.unique(numbers)) < 0.75 * rows:
+                return keys
+        return None
 
 
-def _whole(values: np.ndarray) -> bool:
-    return bool(((values == values.round()) & (abs(values) < 1e15)).all())
+def series_of(
+    frame: pd.DataFrame, keys: Sequence[str], period: np.ndarray | None = None
+) -> np.ndarray:
+    """A code for each row's combination of the keys. See `key_cells` for `period`."""
+    return _codes(key_cells(frame, keys, period))
+
+
+def key_cells(
+    frame: pd.DataFrame, keys: Sequence[str], period: np.ndarray | None = None
+) -> pd.DataFrame:
+    """The keys' cells. An empty one repeats the cell above it, as a merged cell does, unless
+    several keys tell the rows of each period apart as they stand."""
+    cells = frame[list(keys)]
+    if not cells.isna().to_numpy().any():
+        return cells
+    stand = len(keys) > 1 and period is not None and not _clashes(period, _codes(cells))
+    return cells if stand else cells.ffill()
+
+
+def _codes(cells: pd.DataFrame) -> np.ndarray:
+    if not cells.shape[1]:
+        return np.zeros(len(cells), int)
+    return cells.groupby(list(cells), dropna=False, sort=False).ngroup().to_numpy()
+
+
+def _clashes(period: np.ndarray, series: np.ndarray) -> int:
+    """The rows that repeat a period of their series."""
+    return len(period) - len(pd.unique(period * (series.max() + 1) + series))
+
+
+def _unbroken(times: Times, series: np.ndarray) -> bool:
+    return evenness(times.on_calendar(series)[1], series) >= 0.95
+
+
+def _rises(column: pd.Series) -> bool:
+    return len(column) >= 8 and column.is_unique and column.is_monotonic_increasing
+
+
+def _cycles(months: np.ndarray) -> bool:
+    """Whether the rows run through the months in order."""
+    return len(months) >= 12 and bool((np.diff(months) % 12 == 1).mean() >= 0.9)
+
+
+def quoted(name: str) -> str:
+    """A column's name as it is typed after an option."""
+    return name if re.fullmatch(r"[\w.,-]+", name) else f'"{name}"'

@@ -1,5 +1,6 @@
 """Puts a table in order of group and period, whether or not the user has named those columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,11 +8,16 @@ import pandas as pd
 
 from harness import limits
 from harness.data import columns, time_column
-from harness.data.calendar import Calendar
-from harness.data.detection import Search
+from harness.data.calendar import Calendar, evenness, gaps
+from harness.data.dataset import Dataset
+from harness.data.detection import UNORDERED, Search, key_cells, quoted
 from harness.data.reading.table import TypedTable, place
-from harness.data.spellings import periods
+from harness.data.spellings import names, periods
+from harness.data.time_column import Times, filled
 from harness.errors import InputError
+from harness.messages import Message
+
+JOINT = " / "  # between the parts of a group that is made of several columns
 
 
 @dataclass
@@ -21,42 +27,102 @@ class Axes:
     time: str | None = None
     group: str | None = None
     calendar: Calendar | None = None
-    spent: list[str] = field(default_factory=list)  # other columns that only tell the time
+    keys: list[str] = field(default_factory=list)  # the columns of which the group is made
+    parts: list[str] = field(default_factory=list)  # other columns that only tell the time
+    ignores_time: bool = False  # the table has periods, and --time none was given
+    places: np.ndarray | None = None  # each row's position before sorting
     cautions: list[str] = field(default_factory=list)
 
 
 def arrange(
-    table: TypedTable, time: str | None, group: str | None, target: str | None, dates: str | None
+    table: TypedTable,
+    time: str | None,
+    group: str | None,
+    target: str | None,
+    dates: str | None,
+    reserved: Sequence[str] = (),
 ) -> Axes:
     """Find the time and the group (None: look for one; 'none': there is none), and put the table
-    in their order, with periods as calendar labels and groups as text."""
+    in their order, with periods as calendar labels and groups as text. `reserved` columns have
+    other roles."""
     frame = table.frame
-    named = [None if is_none(name) else columns.find(str(name), frame) for name in (time, group)]
-    axes = Axes(time=named[0], group=named[1])
-    given = [name for name in (target, axes.time, axes.group) if name]
+    named, keys = ([] if is_none(x) else columns.find_all([str(x)], frame) for x in (time, group))
+    given = [name for name in (target, *named, *keys) if name]
     if len(set(given)) < len(given):
         twice = max(given, key=given.count)
         raise InputError(f"{twice!r} cannot be two of --target, --time and --group. Choose one.")
-    search = Search(frame, given, axes.group, group is None, dates)
-    if time is None:
-        axes.time = search.time(table.notes)
-    elif axes.time is None and (unused := search.obvious_time()):
-        axes.spent.append(unused)
-        axes.cautions.append(
-            f"{unused!r} holds periods, but --time none has their order ignored. Models learn from "
-            "the future of the rows they are scored on, so the scores say nothing of forecasting."
+    search = Search(frame, [*given, *reserved], keys, group is None, dates)
+    axes = Axes(time=named[0] if named else None, keys=keys, cautions=search.cautions)
+    if time is None and (found := search.time()):
+        axes.time = found
+        table.notes.append(
+            Message("{name!r} is the time column. To change this, use --time.", name=found)
         )
-    if axes.time:
-        numbers = _place(table, axes, dates)
-        _check_spread(axes, numbers, asked=time is not None)
-        if group is None and (found := search.group(axes.time, numbers)):
-            axes.group = found
-            table.notes.append(f"Took {found!r} as the group column; --group says otherwise.")
+    elif time and not named and (unused := search.obvious_time()):
+        _ignore(unused, axes)
+    if axes.time is None:
+        _make_group(table, axes, None)
+        return axes
+
+    if len(named) > 1:
+        times = time_column.read(frame, axes.time, named[1:], dates, forced=True)
+    else:
+        times = search.read(axes.time)
+    axes.parts += times.parts
+    axes.cautions += times.cautions
+    table.notes += times.notes
+    table.units.pop(axes.time, None)
+    _drop_copies(table, times)
+    search.frame = table.frame
+    if group is None and (found_keys := search.keys(axes.time, times)):
+        axes.keys = found_keys
+        table.notes.append(
+            Message(
+                "Each value of {names} is a series of its own. To change this, use --group.",
+                names=[JOINT.join(map(repr, found_keys))],
+            )
+        )
+    _make_group(table, axes, times.ordinals)
+    series = np.zeros(len(table.frame), int)
     if axes.group:
-        frame[axes.group] = filled(as_text(frame[axes.group]), "group", table)
-    if axes.time:
-        _sort(table, axes, numbers)
+        series = pd.factorize(table.frame[axes.group], sort=True)[0]
+    axes.calendar, numbers = times.on_calendar(series)
+    if len(twins := _twins(numbers, series)):
+        key = None if axes.group else search.loose_key(axes.time, times)
+        raise _repeated(table.frame.iloc[twins], axes, numbers[twins[0]], key)
+    numbers = _settle_spacing(table, axes, numbers, series, asked=time is not None)
+    _sort(table, axes, numbers, series)
     return axes
+
+
+def place_new_rows(frame: pd.DataFrame, dataset: Dataset, dates: str | None) -> None:
+    """Give rows to predict the group and time columns of the table that was learnt from."""
+    if dataset.group and dataset.group in frame:
+        frame[dataset.group] = filled(as_text(frame[dataset.group]), "group", [])
+    elif dataset.group and (keys := keys_of(dataset.group, list(frame))):
+        known = set(dataset.frame[dataset.group])
+        readings = (_joined(frame[keys]), _joined(frame[keys].ffill()))
+        frame[dataset.group] = max(readings, key=lambda labels: labels.isin(known).sum())
+    if dataset.calendar and dataset.time and dataset.time in frame:
+        others = [x for x in frame if x not in (dataset.time, dataset.group, dataset.target)]
+        frame[dataset.time] = time_column.read_later(
+            frame, dataset.time, others, dataset.calendar, dates
+        )
+
+
+def keys_of(group: str, available: Sequence[str]) -> list[str]:
+    """The columns after which a group of several is named, if all are among those available.
+
+    >>> keys_of("area / sex", ["Sex", "year", "Area"]), keys_of("area / sex", ["area"])
+    (['Area', 'Sex'], [])
+    """
+    parts = group.split(JOINT)
+    for length in range(1, len(parts)):
+        head, rest = JOINT.join(parts[:length]), JOINT.join(parts[length:])
+        first = columns.alike(head, available)[:1]
+        if first and (others := columns.alike(rest, available)[:1] or keys_of(rest, available)):
+            return first + others
+    return []
 
 
 def is_none(name: str | None) -> bool:
@@ -70,95 +136,135 @@ def as_text(column: pd.Series) -> pd.Series:
     return column.map({x: periods.spelt(x) for x in column.dropna().unique()}).astype("str")
 
 
-def _place(table: TypedTable, axes: Axes, dates: str | None) -> np.ndarray:
-    """Settle the calendar, and return each row's number in it."""
-    assert axes.time
-    column = time_column.as_dates(table.frame[axes.time])
-    if joined := time_column.with_part_of_year(table.frame, axes.time):
-        column, part = joined
-        axes.spent.append(part)
-        table.notes.append(f"Joined {part!r} to {axes.time!r} to make the periods.")
-    axes.calendar, numbers = time_column.on_calendar(filled(column, "period", table), dates)
-    table.units.pop(axes.time, None)
-    texts = column.dropna().unique() if column.dtype != float else ()
-    if marked := list(filter(periods.is_provisional, texts)):
-        axes.cautions.append(
-            "Periods marked as provisional or estimated count as actual: "
-            f"{columns.listed(marked, 6)}. --train-until leaves the latest out."
+def _ignore(time: str, axes: Axes) -> None:
+    axes.parts.append(time)
+    axes.ignores_time = True
+    axes.cautions.append(
+        Message(
+            "{name!r} holds periods, but --time none ignores their order. Models learn from the "
+            "future of the rows on which they are scored, so the scores do not show how well "
+            "they forecast.",
+            name=time,
         )
-    if axes.calendar.unit == "year":
-        _check_grid(table, axes)
-    return numbers
+    )
 
 
-def _check_grid(table: TypedTable, axes: Axes) -> None:
-    """Years down and their months across are one series, which is read as twelve."""
-    parts = [periods.parse(f"2000-{name}") for name in table.frame]
-    for unit in ("month", "quarter"):
-        if sum(part[0] == unit for part in parts if part) == periods.PER_YEAR[unit]:
-            axes.cautions.append(
-                f"The table has years down and {unit}s across, and each {unit} was read as a "
-                f"yearly column of its own. For one {unit}ly series, give each {unit} a row, with "
-                f"the columns year, {unit} and the figure."
+def _drop_copies(table: TypedTable, times: Times) -> None:
+    """Exports that overlap repeat whole rows. A series has room for one of each."""
+    frame = table.frame
+    if len(pd.unique(times.ordinals)) == len(frame):
+        return
+    compared = [name for name in frame if not names.is_row_number(name, frame[name].is_unique)]
+    cells = frame[compared].assign(**{"\0": times.ordinals})
+    merged = frame.select_dtypes(exclude=float).isna().any(axis=1)  # may belong to other groups
+    if (copies := (cells.duplicated() & ~merged).to_numpy()).any():
+        table.frame, times.ordinals = frame[~copies], times.ordinals[~copies]
+        table.notes.append(
+            Message(
+                "Left out {count} {count:row that is a copy|rows that are copies} of another.",
+                count=int(copies.sum()),
             )
-
-
-def _check_spread(axes: Axes, numbers: np.ndarray, asked: bool) -> None:
-    """Scattered dates may be no series at all, and a lone far period is usually a slip."""
-    assert axes.calendar
-    distinct = np.sort(pd.unique(numbers))
-    if axes.calendar.unit in ("day", "weekday") and len(distinct) < distinct[-1] / 4 and not asked:
-        raise InputError(
-            f"The dates in {axes.time!r} are not evenly spaced: {len(distinct)} dates over "
-            f"{distinct[-1] + 1:,} days. Add --time none if the rows are unordered samples, or "
-            f"--time {axes.time} to keep their order, with the days between as gaps."
         )
+
+
+def _make_group(table: TypedTable, axes: Axes, period: np.ndarray | None) -> None:
+    frame = table.frame
+    if len(axes.keys) == 1:
+        axes.group = axes.keys[0]
+        frame[axes.group] = filled(as_text(frame[axes.group]), "group", table.notes)
+        axes.keys = keys_of(axes.group, list(frame)) or axes.keys  # as after a join
+    elif axes.keys:
+        axes.group = JOINT.join(axes.keys)
+        frame[axes.keys] = key_cells(frame, axes.keys, period).apply(as_text)
+        frame[axes.group] = _joined(frame[axes.keys])
+
+
+def _joined(cells: pd.DataFrame) -> pd.Series:
+    first, *others = (as_text(cells[name]).fillna("-") for name in cells)
+    return first.str.cat(others, sep=JOINT)
+
+
+def _twins(numbers: np.ndarray, series: np.ndarray) -> np.ndarray:
+    """The rows of the first period that a series has more than once."""
+    slots = series * (numbers.max() + 1) + numbers
+    distinct, counts = np.unique(slots, return_counts=True)
+    return np.flatnonzero(np.isin(slots, distinct[counts > 1][:1]))
+
+
+def _repeated(twins: pd.DataFrame, axes: Axes, number: int, key: str | None) -> InputError:
+    assert axes.calendar
+    whose = f" for {twins[axes.group].iloc[0]!r}" if axes.group else ""
+    grouping = f"add --group {quoted(key)} if each {key!r} is a series, " if key else ""
+    return InputError(
+        f"Duplicate period: {axes.time!r} has {axes.calendar.label(number)} {len(twins)} times"
+        f"{whose} ({columns.listed(map(place, twins.index), 4)}). Keep one row per period, "
+        f"{grouping}or {UNORDERED}. --group A,B names the columns that tell series apart."
+    )
+
+
+def _settle_spacing(
+    table: TypedTable, axes: Axes, numbers: np.ndarray, series: np.ndarray, asked: bool
+) -> np.ndarray:
+    """Scattered dates may be no series at all, and a lone far period is usually a slip."""
+    calendar, distinct = axes.calendar, np.unique(numbers)
+    assert calendar and axes.time
+    if calendar.early is not None:
+        table.notes.append(
+            Message(
+                "The dates in {name!r} are not all the same distance apart. Each was moved to the "
+                "usual date of its period, such as {first} or {second}.",
+                name=axes.time,
+                first=calendar.label(0),
+                second=calendar.label(1),
+            )
+        )
+    steps = gaps(numbers, series)
+    if calendar.unit not in periods.PER_YEAR and len(steps) > 1 and (steps == 1).mean() <= 0.5:
+        ordered, ranks = calendar.in_order(numbers)
+        fits = evenness(ranks, series) >= 0.5
+        is_regular = len(distinct) >= distinct[-1] / 4 or steps.max() <= 1.5 * steps.min()
+        if not (asked or is_regular):
+            keep = f"Add --time {quoted(axes.time)} to take each date as the next period"
+            raise InputError(
+                f"The dates in {axes.time!r} are not evenly spaced: there are {len(distinct)} from "
+                f"{calendar.span(distinct)}. {keep if fits else 'Keep one row per period'}, "
+                f"or {UNORDERED}."
+            )
+        if fits and len(distinct) > 4:
+            axes.calendar = ordered
+            axes.cautions.append(
+                Message(
+                    "The periods in {name!r} are not evenly spaced. Each counts as one step after "
+                    "the one before it, and the periods of a forecast are only approximate.",
+                    name=axes.time,
+                )
+            )
+            return ranks
     if len(distinct) > 4:
         for end, gap in ((0, distinct[1]), (distinct[-1], distinct[-1] - distinct[-2])):
             if gap > max(40, distinct[-1] / 2):
                 axes.cautions.append(
-                    f"{axes.calendar.label(end)} in {axes.time!r} is {gap} periods from the "
-                    "nearest other. Is it mistyped?"
+                    Message(
+                        "{period} in {name!r} is {gap} periods from the nearest other. "
+                        "Is it mistyped?",
+                        period=calendar.label(end),
+                        name=axes.time,
+                        gap=gap,
+                    )
                 )
+    return numbers
 
 
-def filled(column: pd.Series, kind: str, table: TypedTable) -> pd.Series:
-    """Cells merged in a spreadsheet are saved once, and then empty down to the next."""
-    empty = column.isna()
-    if not empty.any():
-        return column
-    if empty.iloc[0] or empty.mean() < 0.5:
-        raise InputError(
-            f"Column {column.name!r}, {place(empty.idxmax())}, is empty, and every row needs a "
-            f"{kind}. Fill the cell or delete the row."
-        )
-    table.notes.append(f"Read empty cells of {column.name!r} as the {kind} above them.")
-    return column.ffill()
-
-
-def _sort(table: TypedTable, axes: Axes, numbers: np.ndarray) -> None:
+def _sort(table: TypedTable, axes: Axes, numbers: np.ndarray, series: np.ndarray) -> None:
     assert axes.time and axes.calendar
     frame, span = table.frame, int(numbers.max()) + 1
-    frame[axes.time] = time_column.labels(axes.calendar, numbers)
-    codes = pd.factorize(frame[axes.group], sort=True)[0] if axes.group else np.zeros_like(numbers)
-    if (cells := span * (int(codes.max()) + 1)) > limits.CALENDAR_CELLS:
+    if (cells := span * (int(series.max()) + 1)) > limits.CALENDAR_CELLS:
         raise InputError(
             f"{axes.time!r} runs from {axes.calendar.label(0)} to {axes.calendar.label(span - 1)}, "
             f"which makes {cells:,} periods over all groups, gaps included; the limit is "
             f"{limits.CALENDAR_CELLS:,}. Look for a mistyped period, or add --time none."
         )
-    slots = codes * span + numbers
-    order = np.argsort(slots, kind="stable")
-    if len(twice := np.flatnonzero(np.diff(slots[order]) == 0)):
-        raise _repeated(frame[slots == slots[order[twice[0]]]], axes)
-    if (np.diff(order) != 1).any():
-        table.frame = frame.take(order)
-
-
-def _repeated(twins: pd.DataFrame, axes: Axes) -> InputError:
-    whose = f" for {twins[axes.group].iloc[0]!r}" if axes.group else ""
-    return InputError(
-        f"Duplicate period: {axes.time!r} has {twins[axes.time].iloc[0]} {len(twins)} times{whose} "
-        f"({columns.listed(map(place, twins.index), 4)}). Keep one row per period, name the column "
-        "that tells them apart with --group, or add --time none if the rows are unordered samples."
-    )
+    frame[axes.time] = time_column.labels(axes.calendar, numbers)
+    axes.places = np.lexsort((numbers, series))
+    if (np.diff(axes.places) != 1).any():
+        table.frame = frame.take(axes.places)

@@ -112,3 +112,8 @@ def names_a_code(name: str) -> bool:
 def is_nameless(name: str) -> bool:
     """Whether this is a stand-in, ours or pandas', for an empty header cell."""
     return _NAMELESS.fullmatch(name) is not None
+
+
+def is_row_number(name: str, is_unique: bool) -> bool:
+    """Whether a column only numbers the rows, if `is_unique` says that no value repeats."""
+    return is_unique and (is_nameless(name) or names_a_code(name) or is_called(name, ROW_NUMBER))

@@ -102,7 +102,7 @@ _MARK = re.compile(r"(?i)(?<=\d) ?(\*+|\((?:[aefpr]|est|prov)\.?\))$|(?<=^(?:19|
 _DECIMAL = re.compile(r"-?(\d{1,3}|\d{5})([.,]\d{1,3})?|\D*")
 _SPLIT_YEAR = re.compile(r"(?i:[fsa]y ?)?([12]\d{3}) ?[-/–_] ?(\d\d|\d{4})(?:学?年度?)?")
 _DAYS = re.compile(r"(\d{4}-\d\d-\d\d)/(\d{4}-\d\d-\d\d)")  # a week, as pandas writes it
-_NUMBERED = re.compile(r"((?:1[89]|20)\d\d)([-/._: ]?)(\d{1,3})")
+_NUMBERED = re.compile(r"((?:1[89]|20)\d\d)([-/._: ]?W?)(\d{1,3})")
 _LETTERS = {"half-year": "H", "quarter": "Q", "month": "M", "week": "W"}
 _LATEST_START, _LATEST_END = 2035, 2049  # of a run of years that are written with two digits
 
@@ -144,7 +144,12 @@ def part_of_year(text: str) -> tuple[str, int] | None:
 
 
 def of_part(year: int, unit: str, number: int) -> Period | None:
-    """A year's month, quarter, half-year, week or day, by its number from 1."""
+    """A year's month, quarter, half-year, week or day, by its number from 1. A 'US week' begins
+    on Sunday, as in reports of diseases, and some other years have a 53rd."""
+    if unit == "US week":
+        fourths = (date(x, 1, 4).toordinal() for x in (year, year + 1))
+        first, after = (day - day % 7 - _EPOCH for day in fourths)
+        return ("day", sunday) if first <= (sunday := first + 7 * (number - 1)) < after else None
     if unit == "day":
         first, after = (date(x, 1, 1).toordinal() - _EPOCH for x in (year, year + 1))
         return ("day", first + number - 1) if 1 <= number <= after - first else None
@@ -232,7 +237,7 @@ def numbering(texts: Sequence[str], named: str | None = None) -> str:
         if twelfths.max() > 1.5 and np.abs(twelfths - twelfths.round()).max() < 0.061:
             return "fraction"
     found = [match for text in texts if (match := _NUMBERED.fullmatch(text))]
-    if len(found) < len(texts) or all(map(split_year, texts)):
+    if len(found) < len(texts) or "W" in texts[0] or all(map(split_year, texts)):
         return "month"
     numbers, years = {int(x[3]) for x in found}, {x[1] for x in found}
     if all(len(x[3]) == 3 and not x[2] for x in found):
@@ -321,6 +326,13 @@ def name(period: Period) -> str:
     if unit == "second":
         return str(np.datetime64(ordinal, "s")).replace("T", " ")
     return str(np.datetime64(ordinal, "D")) if unit in ("day", "week") else str(ordinal)
+
+
+def position(label: object) -> float:
+    """A standard label as a number that follows the calendar, for the axis of a chart."""
+    text = spelt(label)
+    unit, ordinal = parse(text) or ("step", int(text))
+    return ordinal + (time_of_day(text) or 0) / DAY if unit == "day" else float(ordinal)
 
 
 def months_of(days: Iterable[int] | np.ndarray) -> np.ndarray:
