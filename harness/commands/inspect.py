@@ -8,8 +8,8 @@ import pandas as pd
 from rich.cells import cell_len
 
 from harness.data import columns, sources
+from harness.data.checks import jumps, missing_periods
 from harness.data.dataset import Dataset
-from harness.data.gaps import jumps, missing_periods
 from harness.data.preparation import Prepared, dataset_of, prepare
 from harness.data.sources import Source
 from harness.engine.study import Study
@@ -35,8 +35,11 @@ class Inspection:
     @property
     def columns(self) -> pd.DataFrame:
         """Each column's role, type, unit, count of missing cells and range."""
-        table, axes = self._prepared.table, self._prepared.axes
-        roles: dict[str | None, str] = dict.fromkeys(self._prepared.features, "feature")
+        table, axes, assigned = self._prepared.table, self._prepared.axes, self._prepared.roles
+        roles: dict[str | None, str] = dict.fromkeys(assigned.identifiers, "identifier")
+        roles |= dict.fromkeys(axes.parts if axes.time else (), "part of time")
+        roles |= dict.fromkeys(axes.keys, "part of group")
+        roles |= dict.fromkeys(assigned.features, "feature") | {assigned.sample: "sample"}
         roles |= {axes.time: "time", axes.group: "group", self._prepared.target: "target"}
         units = self.dataset.units if self.dataset else table.units
         rows = [
@@ -56,7 +59,7 @@ class Inspection:
         source, dataset, table = self._source, self.dataset, self._prepared.table
         about = self.columns
         sections = {
-            "Layout": [self._shape(), *table.notes],
+            "Layout": [self._shape(), *(dataset.notes if dataset else table.notes)],
             "Columns": _aligned(about if about["unit"].any() else about.drop(columns="unit")),
             "Gaps": self._gaps(),
             "Breaks": _breaks(dataset) if dataset and dataset.time else [],
@@ -73,7 +76,12 @@ class Inspection:
         shape = f"{len(frame):,} rows and {frame.shape[1]} columns"
         if axes.group:
             shape += f", in {frame[axes.group].nunique()} groups"
-        shape += f", one {axes.calendar.spacing}." if axes.calendar else ", in no order of time."
+        if self.dataset and self.dataset.linked is not None:
+            shape += f", from {self.dataset.linked.max() + 1:,} separate observations"
+        if axes.calendar is None:
+            shape += ", in no order of time."
+        else:
+            shape += f", {'about ' * bool(axes.calendar.uneven)}one {axes.calendar.spacing}."
         if self.dataset and self.dataset.threshold is not None:
             return f"{shape} Class 1 is a target of at most {self.dataset.threshold:g}."
         return f"{shape} The task is {self.dataset.task}." if self.dataset else shape
@@ -112,7 +120,7 @@ def _values(column: pd.Series, ordered: bool) -> str:
 
 
 def _aligned(frame: pd.DataFrame) -> list[str]:
-    """Lines of a table, padded by display width so that Chinese names axes up."""
+    """Lines of a table, padded by display width so that Chinese names line up."""
     rows = [list(frame), *frame.astype(str).to_numpy().tolist()]
     widths = [max(map(cell_len, cells)) for cells in zip(*rows, strict=True)]
     return [

@@ -13,7 +13,7 @@ from harness.data.calendar import Calendar
 
 @dataclass(frozen=True)
 class Dataset:
-    """One row per observation, sorted by group and period when there is a time column.
+    """A table's rows, sorted by group and period when there is a time column.
 
     In `frame`, numeric columns are floats and the others text, with NaN for missing cells. The
     time column holds `calendar` labels; it and the group column have no missing cell.
@@ -37,6 +37,8 @@ class Dataset:
     held_back: pd.DataFrame | None = None  # the rows after --train-until; never learnt from
     identifiers: tuple[str, ...] = ()  # columns of ids, codes and names, which are not features
     places: np.ndarray | None = None  # each row's position in the source, if they were sorted
+    sample: str | None = None  # the column that names a sample which was measured several times
+    linked: np.ndarray | None = None  # `observations`, where some have several rows
 
     @property
     def task(self) -> str:
@@ -54,13 +56,13 @@ class Dataset:
         from harness.data import roles
 
         taken = {self.time: "time column", self.group: "group column", self.target: "target"}
+        taken = {self.sample: "sample column", **taken}
         return roles.named_features(self.frame, features, drop, taken, lambda: self.features)
 
     @cached_property
     def observations(self) -> np.ndarray:
         """A number for each row, from 0. Rows that share one must stay in one fold."""
-        used = [name for name in (self.target, self.time, self.group, *self.features) if name]
-        return self.frame.groupby(used, dropna=False, sort=False).ngroup().to_numpy()
+        return np.arange(len(self.frame)) if self.linked is None else self.linked
 
     @cached_property
     def fingerprint(self) -> str:
@@ -69,4 +71,6 @@ class Dataset:
         used = self.frame[[name for name in roles if name is not None]]
         digest = hashlib.sha256(repr((roles, self.threshold, self.task)).encode())
         digest.update(pd.util.hash_pandas_object(used, index=False).to_numpy().tobytes())
+        if self.linked is not None:
+            digest.update(self.linked.astype(np.int64).tobytes())
         return digest.hexdigest()[:16]

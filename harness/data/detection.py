@@ -108,7 +108,7 @@ class Search:
         texts = [periods.spelt(cell) for cell in column.array[:: 1 + len(column) // _SAMPLE]]
         is_named = is_called(name, names.PERIOD)
         if column.dtype == float:
-            if not 1500 <= column.median() or (not is_named and any("." in x for x in texts)):
+            if not column.median() >= 1500 or (not is_named and any("." in x for x in texts)):
                 return False
             texts = [periods.spelt(cell) for cell in column.unique()[:400]]
         numbered = periods.numbering(texts) if texts else "month"
@@ -157,7 +157,7 @@ class Search:
             return from_one
         if keys and is_called(name, f"{names.TIME}|t"):  # minutes in an oven, say
             return calendar.step == 1
-        return is_called(name, names.PERIOD) or not keys and column.is_monotonic_increasing
+        return is_called(name, names.PERIOD) or (not keys and column.is_monotonic_increasing)
 
     def _questions(self, dated: list[str]) -> Iterator[str]:
         """Why the rows cannot be shuffled unasked, though no column could be used as time."""
@@ -207,7 +207,9 @@ class Search:
             with_years = len(distinct) > 4 and distinct.str.contains(r"\d\d").all()
             return with_years or len(distinct) > 0.9 * len(column)
         # Such as 'Spring 2020': the same few words beside each of several years.
-        split = distinct.iloc[:2000].str.extract(r"^(\D{0,20}\d{0,2}\D+|)((?:19|20)\d\d)(\D.{0,20}|)$")
+        split = distinct.iloc[:2000].str.extract(
+            r"^(\D{0,20}\d{0,2}\D+|)((?:19|20)\d\d)(\D.{0,20}|)$"
+        )
         if split[1].isna().any() or (years := split[1].nunique()) < 3:
             return False
         return bool(len(split) >= 0.7 * years * (split[0] + split[2]).nunique())
@@ -302,7 +304,9 @@ class Search:
         labels = [x for x in candidates if self._is_label(x) and self.frame[x].notna().all()]
         for keys in (*([name] for name in labels), *([labels] if len(labels) > 1 else [])):
             series = series_of(self.frame, keys)
-            if series.max() >= rows / 4 or (as_one >= EVEN and not is_called(keys[0], names.SERIES)):
+            if series.max() >= rows / 4 or (
+                as_one >= EVEN and not is_called(keys[0], names.SERIES)
+            ):
                 continue
             numbers = times.on_calendar(series)[1]
             if evenness(numbers, series) >= EVEN and len(pd.unique(numbers)) < 0.75 * rows:

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from harness.data import columns, time_column
+from harness.data import columns
 from harness.data.columns import region_key
 from harness.data.dataset import Dataset
-from harness.data.ordering import as_text, filled
+from harness.data.ordering import as_text, key_labels, keys_of, place_new_rows
 from harness.data.reading import read_table
 from harness.data.reading.cells import blank_codes
-from harness.data.reading.table import Hints, TypedTable
+from harness.data.reading.table import Hints
 from harness.data.spellings import names as vocabulary
 from harness.data.user_files import user_path
 from harness.errors import InputError
@@ -33,7 +33,8 @@ def read_new_rows(
         time=dataset.time or "none",
         missing=settings.missing,
         where_present=settings.where,
-        labels={name: dataset.frame[name].dropna().unique().tolist() for name in text},
+        labels={name: dataset.frame[name].dropna().unique().tolist() for name in text}
+        | key_labels(dataset),
         numbers=numbers,
         any_sheet=True,
     )
@@ -49,13 +50,10 @@ def read_new_rows(
             _check_unit(theirs, table.units.get(theirs, ""), dataset.units.get(ours, ""))
     frame = table.frame.rename(columns=names)
     columns.check_distinct(list(frame))
+    place_new_rows(frame, dataset, settings.dates)
     for name in text:
         if name in frame:
             frame[name] = _known_labels(as_text(frame[name]), dataset.frame[name])
-    if dataset.group in frame:
-        frame[dataset.group] = filled(frame[dataset.group], "group", table)
-    if dataset.time in frame:
-        frame[dataset.time] = _periods(frame, table, dataset, settings)
     return frame.reset_index(drop=True)
 
 
@@ -74,7 +72,9 @@ def _matching(found: list[str], dataset: Dataset) -> dict[str, str]:
             names[theirs[0]] = ours
     for role, words in ((dataset.time, vocabulary.PERIOD), (dataset.group, vocabulary.REGION)):
         others = [name for name in found if name not in names and vocabulary.is_called(name, words)]
-        if role and role not in names.values() and len(others) == 1:
+        if len(others) > 1 and role == dataset.time:  # a year, beside its month or week
+            others = [name for name in others if vocabulary.is_called(name, vocabulary.YEAR)]
+        if role and role not in names.values() and len(others) == 1 and not keys_of(role, found):
             names[others[0]] = role
     return names
 
@@ -102,14 +102,3 @@ def _known_labels(new: pd.Series, known: pd.Series) -> pd.Series:
     spelling = {loosely(label): label for label in sorted(exact)}
     unseen = set(new.dropna().unique()) - exact
     return new.replace({label: spelling.get(loosely(label), label) for label in unseen})
-
-
-def _periods(
-    frame: pd.DataFrame, table: TypedTable, dataset: Dataset, settings: Settings
-) -> object:
-    assert dataset.time and dataset.calendar
-    column = time_column.as_dates(frame[dataset.time])
-    if joined := time_column.with_part_of_year(frame, dataset.time):
-        column = joined[0]
-    numbers = dataset.calendar.index(filled(column, "period", table), settings.dates)
-    return time_column.labels(dataset.calendar, numbers)

@@ -125,6 +125,13 @@ def keys_of(group: str, available: Sequence[str]) -> list[str]:
     return []
 
 
+def key_labels(dataset: Dataset) -> dict[str, list[str]]:
+    """The labels of each column of which the group is made, if there are several."""
+    keys = (dataset.group or "").split(JOINT)
+    labels = [x.split(JOINT) for x in dataset.frame[dataset.group].unique()] if keys[1:] else []
+    return {key: list(set(cells)) for key, *cells in zip(keys, *labels, strict=False) if cells}
+
+
 def is_none(name: str | None) -> bool:
     return name is None or name.lower() == "none"
 

@@ -1,10 +1,11 @@
 """The steps from a Source to a Dataset, in order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
-from harness.data import checks, columns, roles
+from harness.data import checks, columns, roles, samples
 from harness.data.dataset import Dataset
 from harness.data.joining import join
 from harness.data.ordering import Axes, arrange
@@ -12,6 +13,7 @@ from harness.data.reading import read_part
 from harness.data.reading.table import TypedTable
 from harness.data.sources import Part, Source
 from harness.errors import InputError
+from harness.messages import Message
 from harness.settings import Settings
 
 
@@ -22,7 +24,7 @@ class Prepared:
     table: TypedTable
     axes: Axes
     target: str | None
-    features: tuple[str, ...]
+    roles: roles.Roles
     held_back: pd.DataFrame | None
 
 
@@ -36,11 +38,13 @@ def prepare(source: Source, settings: Settings) -> Prepared:
         table = join([_arranged(part, settings) for part in source.parts])
     target = columns.find(wanted, table.frame) if wanted else None
     table.require([target])
-    axes = arrange(table, time, group, target, settings.dates)
-    features = roles.features(table, axes, target, card, settings)
-    table.require(features)
+    axes = arrange(
+        table, time, group, target, settings.dates, roles.reserved(table.frame, settings)
+    )
+    assigned = roles.assign(table, axes, target, card, settings)
+    table.require(assigned.features)
     held_back = None if settings.train_until is None else _cut(table, axes, settings)
-    return Prepared(table, axes, target, features, held_back)
+    return Prepared(table, axes, target, assigned, held_back)
 
 
 def dataset_of(prepared: Prepared, source: Source, settings: Settings) -> Dataset:
@@ -56,11 +60,12 @@ def dataset_of(prepared: Prepared, source: Source, settings: Settings) -> Datase
     frame = table.frame.reset_index(drop=True)
     named = {name: unit for name in frame if (unit := columns.split_unit(name)[1])}
     breaks = card.breaks if as_carded and axes.time else ()
-    return Dataset(
+    linked, found = _observations(prepared, frame, target, settings)
+    dataset = Dataset(
         name=source.name,
         frame=frame,
         target=target,
-        features=prepared.features,
+        features=prepared.roles.features,
         time=axes.time,
         group=axes.group,
         calendar=axes.calendar,
@@ -70,15 +75,40 @@ def dataset_of(prepared: Prepared, source: Source, settings: Settings) -> Datase
         units={**named, **table.units, **card.units},
         signs=roles.signs(frame, card.signs if as_carded else {}, settings),
         breaks=tuple(year for year in breaks if year <= frame[axes.time].max()),
-        cautions=(
-            *card.cautions,
-            *axes.cautions,
-            *checks.restatements(frame, target, prepared.features, classes, threshold),
-            *checks.aggregates(frame, axes.group),
-        ),
-        notes=tuple(table.notes),
+        notes=(*table.notes, *found, *_without_target(frame, target)),
         held_back=prepared.held_back,
+        identifiers=tuple(prepared.roles.identifiers),
+        places=axes.places,
+        sample=prepared.roles.sample,
+        linked=linked,
     )
+    doubts = checks.cautions(dataset, trending=bool(axes.time) or axes.ignores_time)
+    return replace(dataset, cautions=(*card.cautions, *axes.cautions, *doubts))
+
+
+def _observations(
+    prepared: Prepared, frame: pd.DataFrame, target: str, settings: Settings
+) -> tuple[np.ndarray | None, list[Message]]:
+    """Over time, each row is an observation of its own: a period of one series."""
+    axes, sample = prepared.axes, prepared.roles.sample
+    if axes.time:
+        return None, []
+    replicates = settings.sample is None and not axes.ignores_time
+    numbers, notes = samples.observations(
+        frame, target, prepared.roles.features, sample, replicates
+    )
+    return (None if numbers.max() + 1 == len(frame) else numbers), notes
+
+
+def _without_target(frame: pd.DataFrame, target: str) -> list[Message]:
+    note = Message(
+        "{count} of {rows} rows {count:has|have} no value for {target!r}, so no model is scored on "
+        "{count:it|them} or learns to predict {count:it|them}.",
+        count=int(frame[target].isna().sum()),
+        rows=len(frame),
+        target=target,
+    )
+    return [note] if frame[target].hasnans else []
 
 
 def _arranged(part: Part, settings: Settings) -> tuple[str, TypedTable, Axes]:
@@ -87,7 +117,10 @@ def _arranged(part: Part, settings: Settings) -> tuple[str, TypedTable, Axes]:
     table = read_part(part, settings)
 
     def if_here(column: str | None) -> str | None:
-        return column if column and columns.matches(column, table.frame) else None
+        try:
+            return column if column and columns.find_all([column], table.frame) else None
+        except InputError:
+            return None
 
     dates = part.options.get("dates") or settings.dates
     kept = len(table.notes)
@@ -116,5 +149,12 @@ def _cut(table: TypedTable, axes: Axes, settings: Settings) -> pd.DataFrame:
     later = table.frame[~early]
     if len(later):
         table.frame = table.frame[early]
-        table.notes.append(f"Left out {len(later)} rows after {axes.calendar.label(last)}.")
+        axes.places = None if axes.places is None else axes.places[early]
+        table.notes.append(
+            Message(
+                "Left out {count} {count:row|rows} after {last}, because of --train-until.",
+                count=len(later),
+                last=axes.calendar.label(last),
+            )
+        )
     return later

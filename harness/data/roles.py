@@ -1,54 +1,73 @@
-"""What is learnt from and what is predicted: features, classes and declared signs."""
+"""What is learnt from and what is predicted: features, the sample, classes and declared signs."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
 
 import numpy as np
 import pandas as pd
 
 from harness import limits
-from harness.data import columns
+from harness.data import columns, samples
 from harness.data.catalogue import Card
-from harness.data.ordering import Axes
+from harness.data.ordering import Axes, is_none
 from harness.data.reading.table import TypedTable, place
-from harness.data.spellings import names as vocabulary
+from harness.data.spellings import names, periods
+from harness.data.time_column import is_whole
 from harness.errors import InputError
+from harness.messages import Message
 from harness.settings import Settings
 
 
-def features(
-    table: TypedTable, axes: Axes, target: str | None, card: Card, settings: Settings
-) -> tuple[str, ...]:
-    """The columns asked for, or else the card's, or else all that say something of a row."""
-    frame = table.frame
-    dropped = columns.find_all(settings.drop, frame)
-    if target in dropped:
-        raise InputError(f"--drop cannot name the target, {target!r}. Leave it out of --drop.")
-    taken = {axes.time: "time column", axes.group: "group column", target: "target"}
-    asked = settings.features
-    word = asked[0].strip().lower() if asked and len(asked) == 1 and asked[0] not in frame else None
-    if word == "none":
-        return ()
-    if asked is not None and word != "all":
-        chosen = [name for name in columns.find_all(asked, frame) if name not in dropped]
-        for name in chosen:
-            if name in taken:
-                raise InputError(
-                    f"{name!r} is the {taken[name]}, so it cannot be a feature too. Leave it out "
-                    f"of --features{_to_free(name, axes)}."
-                )
-        return tuple(chosen)
+@dataclass
+class Roles:
+    """What the columns beside the time, the group and the target are for."""
 
-    fold_column = getattr(settings, "fold_column", None)
-    offered = card.features if card.features is not None and asked is None else list(frame)
-    chosen = []
-    for name in offered:
-        if name in taken or name in dropped or name in axes.spent or name == fold_column:
-            continue
-        if reason := _why_not(frame, name, axes, name in table.faults):
-            table.notes.append(f"{name!r} is not learnt from: {reason}. --features can add it.")
-        else:
-            chosen.append(name)
-    return tuple(chosen)
+    features: tuple[str, ...] = ()
+    sample: str | None = None
+    identifiers: list[str] = field(default_factory=list)
+
+
+def reserved(frame: pd.DataFrame, settings: Settings) -> list[str]:
+    """The columns that options give a role of their own: the folds and the sample."""
+    given = (getattr(settings, "fold_column", None), settings.sample)
+    return [columns.find(name, frame) for name in given if not is_none(name)]
+
+
+def assign(
+    table: TypedTable, axes: Axes, target: str | None, card: Card, settings: Settings
+) -> Roles:
+    """The features are those asked for, or else the card's, or else all that describe a row."""
+    frame, roles = table.frame, Roles()
+    if target in (dropped := columns.find_all(settings.drop, frame)):
+        raise InputError(f"--drop cannot name the target, {target!r}. Leave it out of --drop.")
+    taken = dict.fromkeys(reserved(frame, settings), "sample or fold column")
+    if target in taken:
+        raise InputError(f"{target!r} is the target, so it cannot name the samples or folds too.")
+    placing = {axes.time: "time column", axes.group: "group column", target: "target"}
+    free = [x for x in frame if x not in (*taken, *placing, *axes.keys, *axes.parts)]
+    if not is_none(settings.sample):
+        roles.sample = columns.find(str(settings.sample), frame)
+    elif settings.sample is None and not axes.time:
+        roles.sample = samples.id_column(frame, free, target)
+    reasons = {x: _why_not(table, x, axes) for x in free if x != roles.sample}
+    named = [x for x in frame if x == roles.sample or x in axes.keys or _identifies(reasons.get(x))]
+    roles.identifiers = [name for name in named if name not in placing]
+
+    def usual() -> list[str]:
+        offered = card.features if card.features and settings.features is None else free
+        offered = [name for name in offered if name in reasons and name not in dropped]
+        if axes.time and not any(_changes(frame, x, axes) for x in offered if not reasons[x]):
+            reasons.update({name: _Unused.STILL for name in offered if not reasons[name]})
+        for reason in _Unused:
+            if found := [repr(name) for name in offered if reasons[name] is reason]:
+                table.notes.append(_unused_note(reason, found, axes))
+        return [name for name in offered if not reasons[name]]
+
+    chosen = named_features(frame, settings.features, settings.drop, {**taken, **placing}, usual)
+    roles.features = tuple(name for name in chosen if name != roles.sample)
+    roles.identifiers = [name for name in roles.identifiers if name not in roles.features]
+    return roles
 
 
 def named_features(
@@ -63,44 +82,89 @@ def named_features(
     word = asked[0].strip().lower() if asked and len(asked) == 1 and asked[0] not in frame else None
     if word == "none":
         return ()
-    chosen = usual() if asked is None or word == "all" else columns.find_all(asked, frame)
+    offered = usual() if asked is None or word == "all" else columns.find_all(asked, frame)
+    chosen = tuple(name for name in offered if name not in dropped)
     for name in chosen:
-        if name in taken and name not in dropped:
-            raise InputError(f"{name!r} is the {taken[name]}, so it cannot be a feature too.")
-    return tuple(name for name in chosen if name not in dropped)
+        if role := taken.get(name):
+            option = {"time column": "--time", "group column": "--group"}.get(role)
+            raise InputError(
+                f"{name!r} is the {role}, so it cannot be a feature too. Leave it out of "
+                f"--features{f', or add {option} none' if option else ''}."
+            )
+    return chosen
 
 
-def _to_free(name: str, axes: Axes) -> str:
-    return {axes.time: ", or add --time none", axes.group: ", or add --group none"}.get(name, "")
+class _Unused(Enum):
+    EMPTY = auto()
+    NAMELESS = auto()
+    TIME = auto()
+    CONSTANT = auto()
+    STILL = auto()  # differs between groups, but not over time
+    IDENTIFIER = auto()
+    ALIAS = auto()  # of the group
 
 
-def _why_not(frame: pd.DataFrame, name: str, axes: Axes, faulty: bool) -> str | None:
-    column = frame[name]
-    if not (count := column.count()):
-        return "it is empty"
-    if vocabulary.is_nameless(name):
-        return "it has no name"
-    if axes.time and vocabulary.is_called(name, vocabulary.YEAR_OR_DATE):
-        return "it only tells the time"
-    if faulty:
-        return "it is an identifier" if vocabulary.names_a_code(name) else None
-    if column.dtype == float:
-        is_code = vocabulary.names_a_code(name) and (column.dropna() % 1 == 0).all()
-        counts_rows = vocabulary.is_called(name, vocabulary.ROW_NUMBER) and _counts_rows(column)
-        return "it is an identifier" if is_code or counts_rows else None
-    distinct = column.nunique()
-    if distinct > max(count / 2, 4) or distinct == len(column) > 1:
-        return "it is an identifier or free text, with a new value in most rows"
-    if axes.group and distinct == frame[axes.group].nunique() > 4:
-        pairs = frame[[name, axes.group]].dropna().drop_duplicates()
-        if len(pairs) == distinct:
-            return f"it is another name for {axes.group!r}"
-    return None
+def _identifies(reason: _Unused | None) -> bool:
+    return reason in (_Unused.NAMELESS, _Unused.IDENTIFIER, _Unused.ALIAS)
 
 
-def _counts_rows(column: pd.Series) -> bool:
-    values = column.to_numpy()
-    return column.is_unique and bool((values % 1 == 0).all()) and np.ptp(values) < 2 * len(values)
+def _why_not(table: TypedTable, name: str, axes: Axes) -> _Unused | None:
+    frame, column = table.frame, table.frame[name]
+    count, distinct, is_text = column.count(), column.nunique(), column.dtype != float
+    if not count:
+        return _Unused.EMPTY
+    if names.is_nameless(name):
+        return _Unused.NAMELESS
+    if axes.time and names.is_called(name, names.YEAR_OR_DATE) and name.casefold() != "data":
+        return _Unused.TIME
+    if name in table.faults:
+        return _Unused.IDENTIFIER if names.names_a_code(name) else None
+    # A mark in some rows and nothing in the others still tells them apart.
+    if distinct == 1 < len(column) and (count == len(column) or (axes.time and count > 1)):
+        return _Unused.CONSTANT
+    if is_text and axes.group and _is_alias(frame, name, axes.group):
+        return _Unused.ALIAS
+    if is_text and count > 1 and all(map(periods.is_period, column.dropna().unique()[:20])):
+        return _Unused.TIME if axes.time or distinct > 12 else None
+    if is_text:
+        is_free_text = distinct > max(count / 2, 4) or distinct == len(column) > 1
+        return _Unused.IDENTIFIER if is_free_text else None
+    values = column.dropna().to_numpy()
+    if not is_whole(values):
+        return None
+    counts_rows = distinct == len(column) and np.ptp(values) < 2 * len(values)
+    if names.names_a_code(name) or (counts_rows and names.is_row_number(name, True)):
+        return _Unused.IDENTIFIER
+    return _Unused.IDENTIFIER if counts_rows and names.is_called(name, names.SAMPLE) else None
+
+
+def _is_alias(frame: pd.DataFrame, name: str, group: str) -> bool:
+    """Whether a column gives each group a label of its own, or none: a code beside a name."""
+    pairs = frame[[name, group]].dropna().drop_duplicates()
+    is_one_to_one = pairs[name].is_unique and pairs[group].is_unique
+    return is_one_to_one and (len(pairs) > 4 or names.names_a_code(name))
+
+
+def _changes(frame: pd.DataFrame, name: str, axes: Axes) -> bool:
+    counts = frame.groupby(axes.group)[name].nunique() if axes.group else frame[name].nunique()
+    return bool(np.max(counts) > 1) or len(frame) < 3
+
+
+def _unused_note(reason: _Unused, found: list[str], axes: Axes) -> Message:
+    why = {
+        _Unused.EMPTY: Message("The cells are empty."),
+        _Unused.NAMELESS: Message("The header cell is empty."),
+        _Unused.TIME: Message("The cells only tell the time."),
+        _Unused.CONSTANT: Message("Every row has the same value."),
+        _Unused.STILL: Message("The values do not change over time."),
+        _Unused.IDENTIFIER: Message("The cells are identifiers or free text."),
+        _Unused.ALIAS: Message("The cells are other names for {group!r}.", group=axes.group),
+    }
+    return Message(
+        "{names} {names:is not a feature|are not features}. {why} To change this, use --features.",
+        names=found,
+        why=why[reason],
+    )
 
 
 def classes(
@@ -127,7 +191,13 @@ def classes(
         return (0, 1)
     if column.dtype == float and task != "classification":
         if task is None and column.isin((0, 1)).all():
-            table.notes.append(f"{target!r} is regressed; --task classification classifies it.")
+            table.notes.append(
+                Message(
+                    "{target!r} holds only 0 and 1, and is predicted as a number. To predict "
+                    "classes, add --task classification.",
+                    target=target,
+                )
+            )
         return None
     return _labels(column, target)
 

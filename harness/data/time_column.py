@@ -172,7 +172,9 @@ def _of_distinct(column: pd.Series, distinct: pd.Index, dates: str | None) -> Ti
     # Whole numbers count steps, unless they are like 202107, or years with a slip among them.
     slipped = whole is not None and is_year and 1900 <= np.median(whole) <= 2100
     is_coded = whole is not None and whole.min() > 18_000 and parsed.count(None) < len(texts) / 10
-    if whole is not None and (not (slipped or is_coded) if column.dtype == float else None in parsed):
+    if whole is not None and (
+        not (slipped or is_coded) if column.dtype == float else None in parsed
+    ):
         return Times("step", whole)
     units = [period[0].replace("week", "day") if period else "" for period in parsed]
     usual = max(filter(None, dict.fromkeys(units)), key=units.count, default=None)
@@ -292,7 +294,9 @@ def _with_parts(
     for name in sorted(found, key=lambda name: list(_PARTS).index(found[name][0])):
         unit, numbers = found[name]
         start = calendar.year_start if calendar else first_part(frame[time], years, unit, numbers)
-        shifted = years + (numbers < start) if start > 0 else years - (0 < -start) * (numbers >= -start)
+        shifted = (
+            years + (numbers < start) if start > 0 else years - (-start > 0) * (numbers >= -start)
+        )
         day_numbers = found[days][1] if days and unit == "month" else None
         times = _joined(shifted, unit, numbers, day_numbers, calendar)
         if times is None and day_numbers is not None and day_numbers.max() <= 31:
@@ -380,7 +384,7 @@ def _divides(times: Times, years: np.ndarray, is_named: bool) -> bool:
     counts = np.unique(times.ordinals, return_counts=True)[1]
     if len(counts) == len(pd.unique(years)):
         return is_named and len(counts) > times.on_calendar()[1].max() / 4
-    return is_named or (counts == np.median(counts)).mean() >= 0.8 and len(counts) >= 4
+    return is_named or ((counts == np.median(counts)).mean() >= 0.8 and len(counts) >= 4)
 
 
 def first_part(year_column: pd.Series, years: np.ndarray, unit: str, numbers: np.ndarray) -> int:

@@ -100,7 +100,7 @@ def test_a_restated_target_is_pointed_out(load, panel):
     assert cautions() == ""
     assert "'f' restates" in cautions(f=(panel["y"] * 1800 + 32).round(1))
     assert "'f' restates" in cautions(f=np.log(panel["y"]))
-    assert "'GDP(亿元)', 'f' restate" in cautions(f=panel["y"] - panel["GDP(亿元)"])
+    assert "'GDP(亿元)' and 'f' restate" in cautions(f=panel["y"] - panel["GDP(亿元)"])
     assert "'f' restates" in cautions("kind", f=panel["kind"].str[0])
     assert "sum of the others" in cautions(firm=panel["firm"].replace("A", "全国"))
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from harness import inspect
-from harness.data.gaps import jumps
+from harness.data.checks import jumps
 from harness.errors import InputError
 
 

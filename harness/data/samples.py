@@ -1,0 +1,218 @@
+"""Rows that are one observation: copies, and repeated measurements of one sample.
+
+A model that learns from one of them and is scored on another only shows that it can remember.
+"""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from harness.data.spellings import names
+from harness.data.time_column import is_whole
+from harness.messages import Message
+from harness.numerics import correlations
+
+FEWEST = 6  # samples that can be split into folds
+_MANY = 12  # labels beyond which a column may be more than a category
+_NEIGHBOURS = 24  # the nearer half may be replicates; the others show how dense the rows are
+_MOST_CELLS = 400_000  # rows × features, in the search for rows that are nearly the same
+
+
+def id_column(frame: pd.DataFrame, free: Sequence[str], target: str | None) -> str | None:
+    """The column that names a sample of several rows. Of nested ones, the one with the fewest."""
+    measured = [x for x in free if frame[x].dtype == float and frame[x].nunique() > _MANY]
+    found = [
+        name
+        for name in free
+        if FEWEST <= frame[name].nunique() < frame[name].count()
+        and (frame[name].dtype != float or is_whole(frame[name].dropna().to_numpy()))
+        and _names_samples(frame, name, [x for x in measured if x != name], target)
+    ]
+    return min(found, key=lambda name: frame[name].nunique(), default=None)
+
+
+def _names_samples(frame: pd.DataFrame, name: str, measured: list[str], target: str | None) -> bool:
+    column = frame[name]
+    sizes = column.value_counts()
+    is_text, count = column.dtype != float, len(sizes)
+    is_serial = is_text and all(re.search(r"\d", label) for label in sizes.index[:200])
+    if names.is_called(name, names.SAMPLE):  # but a school's 'subject' is a category
+        return not is_text or is_serial or count >= _MANY or names.names_a_code(name)
+    if count < _MANY or sizes.mean() > 30 or names.mentions(name, f"{names.WHEN}|day|time|age"):
+        return False
+    repeats = sizes.mean() >= 1.5
+    if names.mentions(name, "id|uuid") and repeats:
+        return True
+    if not is_text:  # numbered from 0 or 1, each number as often as the others
+        is_dense = column.min() in (0, 1) and np.ptp(column.dropna()) == count - 1
+        is_balanced = (sizes == sizes.median()).mean() >= 0.8 and repeats
+        if not (names.names_a_code(name) or (is_dense and is_balanced and count >= 20)):
+            return False
+    elif is_serial and repeats and count >= 20 and _is_numbered(sizes.index):
+        return True
+    inputs = [x for x in measured if x != target and not names.is_row_number(x, frame[x].is_unique)]
+    if not inputs or count < (_MANY if is_serial else 20):
+        return False
+    if not is_text and not names.names_a_code(name):  # a dose also sets what depends on it
+        trends = correlations(frame[inputs].to_numpy(), column.to_numpy())
+        if np.median(np.abs(trends)) > 0.5:
+            return False
+    codes = pd.factorize(column)[0]
+    return bool(np.median([_spread_within(frame[x].to_numpy(), codes) for x in inputs]) < 0.05)
+
+
+def _is_numbered(labels: pd.Index) -> bool:
+    """Labels such as S001 and S002, which differ only in one number."""
+    patterns = {re.sub(r"\d+", "0", label) for label in labels}
+    return len(patterns) == 1 and re.fullmatch(r"[^\W\d]+\W?0|0", patterns.pop()) is not None
+
+
+def _spread_within(values: np.ndarray, codes: np.ndarray) -> float:
+    """The variance among rows that share a code, as a share of the variance of all."""
+    cells = pd.Series(values)[(codes >= 0) & ~np.isnan(values)]
+    grouped = cells.groupby(codes[cells.index])
+    freedom, total = len(cells) - grouped.ngroups, cells.var()
+    if freedom < 5 or not total > 0:
+        return 1.0
+    return float(((cells - grouped.transform("mean")) ** 2).sum() / freedom / total)
+
+
+def observations(
+    frame: pd.DataFrame,
+    target: str,
+    features: Sequence[str],
+    sample: str | None,
+    replicates: bool,
+) -> tuple[np.ndarray, list[Message]]:
+    """A number for each row, shared by the rows of one observation, and what was found.
+    `replicates` also joins rows whose features are the same, or nearly so."""
+    numbers, notes = np.arange(len(frame)), []
+
+    def join(codes: np.ndarray | None) -> int:
+        """Join the rows that share a code, and count the rows that are no longer separate."""
+        nonlocal numbers
+        before = numbers.max()
+        if codes is not None:
+            numbers = _components(*np.hstack([_pairs(numbers), _pairs(codes)]), len(frame))
+        return int(before - numbers.max())
+
+    if sample:
+        join(pd.factorize(frame[sample])[0])
+        notes.append(
+            Message(
+                "{name!r} names the sample: the {rows} rows are measurements of {count} samples. "
+                "The rows of a sample stay in one fold. To change this, use --sample.",
+                name=sample,
+                rows=len(frame),
+                count=numbers.max() + 1,
+            )
+        )
+    if count := join(_equal_rows(frame[[*features, target]])):
+        notes.append(
+            Message(
+                "{count} {count:row is a copy|rows are copies} of another row, in the features and "
+                "the target. Copies stay in one fold and count once.",
+                count=count,
+            )
+        )
+    if replicates and features:
+        count = join(_equal_rows(frame[list(features)]))
+        count += join(_close_rows(frame, features, target, numbers))
+        if count:
+            notes.append(
+                Message(
+                    "{count} {count:row has|rows have} the same features as another row, or nearly "
+                    "the same. Such rows are taken as measurements of one sample and stay in one "
+                    "fold. To change this, add --sample none.",
+                    count=count,
+                )
+            )
+    return numbers, notes
+
+
+def _equal_rows(cells: pd.DataFrame) -> np.ndarray | None:
+    """A code for each distinct row; None if the columns have so few values that separate
+    samples would often be equal by chance, as in a table of yes and no."""
+    codes = cells.groupby(list(cells), dropna=False, sort=False).ngroup().to_numpy()
+    empty = cells.isna().mean(axis=1).to_numpy() >= 0.5  # equal gaps say nothing
+    sizes = np.bincount(codes[~empty])
+    sizes = sizes[sizes > 0]
+    if len(sizes) < FEWEST or sizes.max() == 1 or sizes.mean() > 30:
+        return None
+    shares = (cells[name].value_counts(normalize=True, dropna=False) for name in cells)
+    by_chance = len(sizes) * np.prod([(share**2).sum() for share in shares])
+    usual = np.median(sizes)  # an experiment repeats each of its settings equally often
+    is_designed = len(sizes) >= _MANY and 1 < usual <= 10 and (sizes == usual).mean() >= 0.8
+    return np.where(empty, -1, codes) if by_chance < 0.25 or is_designed else None
+
+
+def _close_rows(
+    frame: pd.DataFrame, features: Sequence[str], target: str, known: np.ndarray
+) -> np.ndarray | None:
+    """Codes for small clusters of rows that lie far closer together than the others do.
+
+    Among independent rows in m dimensions, k·m·log(d[k+1] / d[k]) has mean 1 for every k, where
+    d[k] is the distance to the kth nearest row. Replicates make it much larger at their count.
+    """
+    measured = [x for x in features if frame[x].dtype == float and frame[x].nunique() > _MANY]
+    rows = np.unique(known, return_index=True)[1]
+    if not measured or len(rows) < 12 or len(rows) * len(measured) > _MOST_CELLS:
+        return None
+    from scipy.spatial import KDTree
+
+    values = frame[measured].iloc[rows]
+    values = values / values.abs().max()
+    scale = (values.quantile(0.9) - values.quantile(0.1)).clip(lower=values.std() / 10) / 2.56
+    points = ((values - values.median()) / scale).fillna(0).to_numpy()
+    reach = min(_NEIGHBOURS, len(rows) - 1)
+    tree = KDTree(points)
+    probes = points[:: 1 + len(points) // 1000]
+    distance = np.maximum(tree.query(probes, reach + 1)[0][:, 1:], 1e-9)
+    ratios = np.log(distance[:, 1:] / distance[:, :-1])
+    scaled = ratios * np.arange(1, reach)
+    half = reach // 2
+    surprise = scaled[:, :half] / max(scaled[:, half:].mean(), 1 / len(measured) / 2)
+    surprise[ratios[:, :half] < np.log(1.5)] = 0
+    if surprise.mean(axis=0).max() < 1.3 + 4 / np.sqrt(len(probes)):
+        return None
+    clear = surprise.max(axis=1) > 3
+    widths = distance[np.arange(len(probes)), surprise.argmax(axis=1)][clear]
+    radius = min(2 * np.median(widths), 0.5 * np.sqrt(len(measured))) if clear.any() else 0
+    others = [name for name in features if name not in measured and frame[name].nunique() > 1]
+    kinds = np.zeros(len(rows), int)
+    if others:
+        kinds = frame.iloc[rows].groupby(others, dropna=False).ngroup().to_numpy()
+    y = frame[target].iloc[rows]
+    outcome = (y if y.dtype == float else y == y.mode()[0]).to_numpy(float)
+    for _ in range(4):  # a radius that is too wide chains the samples together
+        near = tree.query(points, half + 1, distance_upper_bound=radius)[1]
+        first, second = np.nonzero(near < len(rows))[0], near[near < len(rows)]
+        alike = kinds[first] == kinds[second]
+        codes = _components(first[alike], second[alike], len(rows))
+        if np.bincount(codes).max() <= max(_NEIGHBOURS, len(rows) / 20) and codes.max() >= FEWEST:
+            # Where the targets of close rows differ as others do, nothing leaks. Rows that are
+            # equal but for a few features, such as one mix at several ages, must agree closely.
+            differs = (points[first] != points[second])[first != second]
+            limit = 0.6 if len(differs) and np.median(differs.mean(axis=1)) >= 0.5 else 0.05
+            return codes[known] if _spread_within(outcome, codes) < limit else None
+        radius *= 0.7
+    return None
+
+
+def _pairs(codes: np.ndarray) -> np.ndarray:
+    """Each row that has a code, above the first row with that code."""
+    rows = np.flatnonzero(codes >= 0)
+    _, first, at = np.unique(codes[rows], return_index=True, return_inverse=True)
+    return np.stack([rows, rows[first][at]])
+
+
+def _components(first: np.ndarray, second: np.ndarray, count: int) -> np.ndarray:
+    """Codes, in order of appearance, for the sets of rows that the pairs connect."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    ends = (first.astype(np.int32), second.astype(np.int32))
+    links = coo_array((np.ones(len(first)), ends), shape=(count, count))
+    return pd.factorize(connected_components(links, directed=False)[1])[0]
