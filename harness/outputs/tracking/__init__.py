@@ -1,1 +1,5 @@
-"""Mirrors results folders into MLflow, from a process of its own."""
+"""Copies results folders into MLflow.
+
+`tracker` starts a process and hands it a folder. There, `database` opens the store that `store`
+names, `records` turns the results into runs, and `writer` logs them.
+"""

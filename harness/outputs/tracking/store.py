@@ -1,24 +1,22 @@
 """Where runs are kept, and how to reach them. Nothing here imports MLflow."""
 
 import os
-import sys
+import re
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 PORT = 5000
-_SQLITE = "sqlite:///"
-_EMBEDDED = f"{_SQLITE}mlruns/mlflow.db"
+DEFAULT_FILE = Path("mlruns/mlflow.db")
 
 
 def uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or _EMBEDDED
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{DEFAULT_FILE.as_posix()}"
 
 
 def database() -> Path | None:
     """The store's file, if it is a SQLite store."""
-    if not uri().startswith(_SQLITE):
-        return None
-    return Path(unquote(uri().removeprefix(_SQLITE).partition("?")[0])).resolve()
+    found = re.match(r"sqlite(?:\+\w+)?:///(?:file:)?([^?]+)", uri())
+    return Path(unquote(found[1])).resolve() if found else None
 
 
 def server() -> str | None:
@@ -29,19 +27,14 @@ def server() -> str | None:
     return f"{address.scheme}://{address.netloc.rpartition('@')[2]}{address.path.rstrip('/')}"
 
 
-def local_address(port: int = PORT) -> str:
-    return f"http://127.0.0.1:{port}"
+def name() -> str:
+    """The store as messages name it: never with a password."""
+    return str(database() or server() or re.sub(r"://.*@", "://", uri()).partition("?")[0])
 
 
-def link(experiment_id: str, view: str | None) -> str:
-    """An experiment's runs table. Without `workflowType` a new browser gets the GenAI view."""
-    query = "workflowType=machine_learning" + (f"&viewStateShareKey={view}" if view else "")
-    return f"{server() or local_address()}/#/experiments/{experiment_id}/runs?{query}"
-
-
-def python(module: str, *arguments: str) -> list[str]:
-    """The command that runs a module, which no file in the working folder can shadow."""
-    return [sys.executable, "-P", "-m", module, *arguments]
+def address(port: int = PORT) -> str:
+    """Where the store's UI is."""
+    return server() or f"http://127.0.0.1:{port}"
 
 
 def environment() -> dict[str, str]:
@@ -54,6 +47,8 @@ def environment() -> dict[str, str]:
         "MLFLOW_DISABLE_TELEMETRY": "true",
         "MLFLOW_MODEL_CATALOG_URI": "",  # a download of language models' prices
         "MLFLOW_ENABLE_ASYNC_LOGGING": "false",
+        "PYTHONSAFEPATH": "1",  # no file in the working folder can replace a module
+        "MLFLOW_LOGGING_LEVEL": "ERROR",
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
     }

@@ -1,35 +1,44 @@
-"""The caller's side of tracking: start the writer early, and hand it the finished folder.
+"""Tracking in a process of its own: `Tracker` is the command's end of the pipe, `serve` the other.
 
 MLflow takes over a second to import, and changes logging when it does. In a process of its own
 that second overlaps with fitting, and the caller's logging and active run stay as they were.
 """
 
+import gc
 import json
+import os
+import re
+import signal
 import subprocess
+import sys
+import textwrap
+import time
 from contextlib import suppress
-from typing import TYPE_CHECKING, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
+from harness.messages import Message, paragraph
 from harness.outputs.tracking import store
 
 if TYPE_CHECKING:
     from harness.results import Results
 
-_DEADLINE = 300  # seconds; the writer's own, much shorter timeouts normally come first
-_GRACE = 3  # seconds for an interrupted writer to finish the runs that it has begun
-
+_DEADLINE = 300  # seconds; the process's own, much shorter timeouts normally come first
+_GRACE = 3  # seconds for an interrupted process to finish the runs that it has begun
+_LONGEST_ERROR = 300
 
 _ahead: list[subprocess.Popen[bytes] | None] = []
 
 
 def start_ahead() -> None:
-    """Start the next tracker's writer now, before the caller's own imports."""
-    _ahead.append(_start_writer())
+    """Start the next tracker's process now, before the caller's own imports."""
+    _ahead.append(_start())
 
 
-def _start_writer() -> subprocess.Popen[bytes] | None:
+def _start() -> subprocess.Popen[bytes] | None:
     try:
         return subprocess.Popen(
-            store.python("harness.outputs.tracking.writer"),
+            [sys.executable, "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -44,46 +53,97 @@ class Tracker:
 
     def __init__(self, enabled: bool = True) -> None:
         self._enabled = enabled
-        self._writer: subprocess.Popen[bytes] | None = None
+        self._process: subprocess.Popen[bytes] | None = None
         self._handed_over = False
 
     def __enter__(self) -> Self:
         if self._enabled:
-            self._writer = _ahead.pop() if _ahead else _start_writer()
+            self._process = _ahead.pop() if _ahead else _start()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._writer is None:
+        if self._process is None:
             return
-        with self._writer as writer:
+        with self._process as process:
             try:
                 with suppress(subprocess.TimeoutExpired):
-                    writer.wait(_GRACE if self._handed_over else 0)
+                    process.wait(_GRACE if self._handed_over else 0)
             finally:
-                writer.kill()
+                process.kill()
 
     def log(self, results: "Results") -> None:
-        """Mirror `results.path` and set `results.link`; a failure only adds a note."""
-        if not self._enabled:
-            return
-        reply = self._ask(str(results.path))
-        results.link = reply.get("link")
-        if "error" in reply:
-            results.notes.append(
-                f"These results were not logged to MLflow: {reply['error'].rstrip('.')}. The "
-                "files are complete. Set MLFLOW_TRACKING_URI to another store, or pass "
-                "--no-tracking."
-            )
+        """Copy `results.path` into MLflow and set `results.link`; a failure only adds a note."""
+        if self._enabled:
+            reply = self._ask(str(results.path))
+            results.link = reply["link"]
+            results.notes += [Message.of(note) for note in reply["notes"]]
 
-    def _ask(self, folder: str) -> dict[str, str]:
-        if self._writer is None:
-            return {"error": "its process could not be started"}
+    def _ask(self, folder: str) -> dict[str, Any]:
+        if self._process is None:
+            return _failure(Message("The process that talks to MLflow could not be started."))
         self._handed_over = True
         try:
-            output, _ = self._writer.communicate(f"{json.dumps(folder)}\n".encode(), _DEADLINE)
-            reply: dict[str, str] = json.loads(output)
+            output, _ = self._process.communicate(f"{json.dumps(folder)}\n".encode(), _DEADLINE)
+            return dict(json.loads(output))
         except subprocess.TimeoutExpired:
-            return {"error": f"the store did not answer within {_DEADLINE} seconds"}
+            reason = Message("The store did not answer within {count} seconds.", count=_DEADLINE)
         except ValueError:
-            return {"error": f"its process ended with status {self._writer.returncode}"}
-        return reply
+            reason = Message(
+                "The process that talks to MLflow ended with status {status}.",
+                status=self._process.returncode,
+            )
+        return _failure(reason)
+
+
+def _failure(reason: Message) -> dict[str, Any]:
+    what = Message("These results were not logged to MLflow, but the files are complete.")
+    remedy = Message(
+        "Set MLFLOW_TRACKING_URI to another store, such as sqlite:///harness-runs/mlflow.db, or "
+        "pass --no-tracking."
+    )
+    return {"link": None, "notes": [paragraph([what, reason, remedy]).record()]}
+
+
+def serve() -> None:
+    """Get ready, read a results folder's path from stdin, log it, and answer on stdout."""
+    started = time.time()
+    gc.disable()  # a short life, most of it spent importing
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the caller decides what Ctrl-C ends
+    replies, sys.stdout = sys.stdout, sys.stderr  # MLflow prints links of its own
+    try:
+        from harness.outputs import files
+        from harness.outputs.tracking import database, writer
+
+        connect = database.prepare()
+        results = files.read(Path(json.loads(sys.stdin.readline())))
+        link, notes = writer.log(connect(), results, started)
+        reply = {"link": link, "notes": [note.record() for note in notes]}
+    except Exception as error:  # a store may fail in any way, and none may cost the results
+        reply = _failure(explain(error))
+    try:
+        print(json.dumps(reply), file=replies, flush=True)
+    finally:
+        os._exit(0)  # tearing down two thousand modules would keep the caller waiting
+
+
+def explain(error: Exception) -> Message:
+    """Why the store failed, as a sentence."""
+    from requests import ConnectionError, Timeout
+
+    if error.args and isinstance(error.args[0], Message):
+        return error.args[0]
+    if isinstance(error.__cause__ or error.__context__, ConnectionError | Timeout):
+        return Message("There was no answer from {store}.", store=store.name())
+    if getattr(error, "error_code", None) in ("UNAUTHENTICATED", "PERMISSION_DENIED"):
+        return Message(
+            "{store} refused access. Check MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, "
+            "or MLFLOW_TRACKING_TOKEN, and that user's permissions.",
+            store=store.name(),
+        )
+    words = re.sub(r"://\S*@", "://", str(error))  # addresses may hold passwords
+    words = textwrap.shorten(words, _LONGEST_ERROR).rstrip(".") or type(error).__name__
+    return Message("{store} gave this error: {error}.", store=store.name(), error=words)
+
+
+if __name__ == "__main__":
+    serve()
