@@ -11,6 +11,8 @@ import pandas as pd
 import pytest
 
 from harness import InputError, inspect
+from harness.data.reading import read_table
+from harness.data.reading.table import Hints
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -78,7 +80,7 @@ def as_workbook(rows):
     return data.getvalue()
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(48))
 def test_round_trip(save, seed):
     rng = random.Random(seed)
     clean, rows = generate(rng)
@@ -86,10 +88,64 @@ def test_round_trip(save, seed):
     pd.testing.assert_frame_equal(found.rename(columns={"year": "period"}), clean)
 
 
-@pytest.mark.parametrize("seed", range(40))
+def portal(rng, layout):
+    """A clean monthly panel with two keys, and its rows as a portal might give them."""
+    areas = sorted(rng.sample(["01001", "06037", "NA", "Côte Nord"], rng.randint(2, 3)))
+    keys = [(area, sex) for area in areas for sex in "FM"]
+    names = ["Output", "Jobs"][: rng.randint(1, 2)]
+    months = pd.period_range("2019-01", periods=24, freq="M")
+    clean = pd.DataFrame([(*key, str(x)) for key in keys for x in months])
+    clean.columns = ["area", "sex", "period"]
+    gap, flag = rng.choice(["", ":", "no data", "***", -9999.0]), rng.choice([" p", " b", "*"])
+    cells = {}
+    for name in names:
+        clean[name] = [round(rng.uniform(100, 900), 1) for _ in clean.index]
+        clean.loc[rng.randrange(len(keys)) * 24 + rng.randint(1, 22), name] = np.nan
+        for at, x in enumerate(clean[name]):
+            cell = gap if np.isnan(x) else f"{x}{flag}" if rng.random() < 0.1 else x
+            cells.setdefault((*keys[at // 24], name), []).append(cell)
+    if layout == "long":
+        header = ["area", "sex", "Element Code", "Element", "period", "Unit", "Value", "Flag"]
+        body = [
+            [*key[:2], len(key[2]), key[2], f"{x.year}M{x.month:02}", "t", cell, rng.choice("AE")]
+            for key, row in cells.items()
+            for x, cell in zip(months, row, strict=True)
+        ]
+    elif layout == "grid":
+        header = ["area", "sex", "item", "year", *months[:12].strftime("%b"), "Total"]
+        body = [
+            [*key, 2019 + year, *row[12 * year :][:12], rng.randint(1000, 9000)]
+            for key, row in cells.items()
+            for year in (0, 1)
+        ]
+    else:
+        header = ["freq,area,sex,indic\\TIME_PERIOD", *map(str, months)]
+        body = [[",".join(("M", *key)), *row] for key, row in cells.items()]
+    rng.shuffle(body)
+    return clean, [header, *body]
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("layout", ["long", "grid", "packed"])
+def test_round_trip_through_a_portal(save, layout, seed):
+    rng = random.Random(seed)
+    clean, rows = portal(rng, layout)
+    if seed % 3 == 0:
+        source = pd.DataFrame(rows[1:], columns=rows[0])
+    elif seed % 3 == 1:
+        source = save(as_workbook(rows))
+    else:
+        source = save("\n".join("\t".join(map(str, row)) for row in rows).encode())
+    found = read_table(source, Hints(target="Output")).frame
+    found = found.assign(period=found["period"].str.replace("M", "-"))
+    found = found.sort_values(["area", "sex", "period"], ignore_index=True)
+    pd.testing.assert_frame_equal(found, clean, check_like=True)
+
+
+@pytest.mark.parametrize("seed", range(24))
 def test_a_mangled_file_is_read_or_refused(save, seed):
     rng = random.Random(seed)
-    clean, rows = generate(rng)
+    clean, rows = portal(rng, ["long", "grid", "packed"][seed % 3]) if seed % 2 else generate(rng)
     whole = [as_workbook(rows), clean.to_parquet(), as_text(rows, rng)][min(seed % 8, 2)]
     for _ in range(6):
         data = bytearray(whole)

@@ -4,7 +4,10 @@ from datetime import date
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
+import xlsxwriter
+from pyarrow import parquet
 
 from harness import InputError, inspect, limits
 
@@ -36,7 +39,7 @@ def test_every_form_gives_the_same_table(read, text):
     assert read(text) == TIDY
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk", "big5"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "gbk", "big5"])
 def test_encodings_are_detected(read, save, encoding):
     path = save("年份,人口,收入 / 2019,1,2 / 2020,3,4", encoding=encoding)
     assert read(path) == {"年份": [2019, 2020], "人口": [1, 3], "收入": [2, 4]}
@@ -146,19 +149,25 @@ def test_the_sheet_with_the_table_is_found(read, tmp_path):
         read(path, sheet="Revise")
 
 
-def test_ods_and_parquet(read, tmp_path):
-    def cell(x):
-        kind = f'"float" office:value="{x}"' if isinstance(x, int | float) else '"string"'
-        return f"<table:table-cell office:value-type={kind}><text:p>{x}</text:p></table:table-cell>"
+def ods_cell(x, more=""):
+    kind = f'"float" office:value="{x}"' if isinstance(x, int | float) else '"string"'
+    text = f"<text:p>{x}</text:p>"
+    return f"<table:table-cell office:value-type={kind} {more}>{text}</table:table-cell>"
 
-    rows = [("year", "y"), (2019, 1200.5), (2020, "--"), (2021, -3)]
-    body = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
-    with zipfile.ZipFile(tmp_path / "a.ods", "w") as ods:
+
+def ods_file(folder, body):
+    with zipfile.ZipFile(folder / "a.ods", "w") as ods:
         ods.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         ods.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
         ods.writestr("content.xml", f'<x><table:table table:name="S">{body}</table:table></x>')
+    return folder / "a.ods"
+
+
+def test_ods_and_parquet(read, tmp_path):
+    rows = [("year", "y"), (2019, 1200.5), (2020, "--"), (2021, -3)]
+    body = "".join(f"<table:table-row>{''.join(map(ods_cell, x))}</table:table-row>" for x in rows)
     pd.DataFrame(TIDY).to_parquet(tmp_path / "a.parquet")
-    assert read(tmp_path / "a.ods") == read(tmp_path / "a.parquet") == TIDY
+    assert read(ods_file(tmp_path, body)) == read(tmp_path / "a.parquet") == TIDY
 
 
 def test_dataframes_are_read_and_left_alone(read):
@@ -187,3 +196,79 @@ def test_a_stray_cell_far_from_the_table_is_refused_before_it_is_loaded(tmp_path
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(InputError, match="stray cells"):
         inspect(tmp_path / "a.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [
+        ("cp1252", "Größe der Fläche"),
+        ("cp932", "ごみ総排出量①"),
+        ("cp949", "폐기물 발생량"),
+        ("cp1251", "Отходы производства"),
+        ("utf-16-le", "déchets"),
+    ],
+)
+def test_a_header_alone_shows_the_encoding(read, save, encoding, name):
+    assert name in read(save(f"year,{name} / 2019,1 / 2020,2", encoding=encoding))
+
+
+def test_stored_numbers_are_never_read_as_text(read, tmp_path):
+    pd.DataFrame({"y": [1.234, "2,5", 1e-20]}).to_excel(tmp_path / "a.xlsx", index=False)
+    assert read(tmp_path / "a.xlsx")["y"] == [1.234, 2.5, 1e-20]
+    with pytest.raises(InputError, match="among numbers in %"):
+        read(pd.DataFrame({"y": [0.05, "6%", "7%"]}))
+
+
+LONG = "x" * 20_000
+
+
+@pytest.mark.parametrize(
+    ("values", "options"),
+    [
+        ([LONG] * 100, {}),
+        ([LONG] * 100, {"store_schema": False, "row_group_size": 20}),
+        ([LONG] * 100, {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}),
+        (pa.array([LONG] * 100, pa.large_string()), {}),
+        (pa.array([LONG.encode()] * 100, pa.binary(len(LONG))), {}),
+        ([[{"a": LONG}]] * 100, {}),
+        ([[0] * 2_000] * 100, {}),
+    ],
+)
+def test_a_parquet_file_is_measured_as_it_unpacks(monkeypatch, tmp_path, values, options):
+    parquet.write_table(pa.table({"y": values}), path := tmp_path / "a.parquet", **options)
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 1_000_000)
+    with pytest.raises(InputError, match="unpacks to"):
+        inspect(path)
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 3_000_000)
+    assert len(inspect(path).frame) == 100
+
+
+def test_a_text_that_a_workbook_stores_once_counts_each_time(monkeypatch, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        book.add_worksheet().write_column(0, 0, [LONG] * 100)
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 1_000_000)
+    with pytest.raises(InputError, match="unpacks to"):
+        inspect(tmp_path / "a.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "text", "message"),
+    [(900_000, 1_000, "a", "the limit is 50,000,000 cells"), (900_000, 1, LONG, "unpacks to")],
+    ids=["cells", "text"],
+)
+def test_repeats_in_an_ods_file_are_counted(tmp_path, rows, columns, text, message):
+    cell = ods_cell(text, f'table:number-columns-repeated="{columns}"')
+    row = f'<table:table-row table:number-rows-repeated="{rows}">{cell}</table:table-row>'
+    with pytest.raises(InputError, match=message):
+        inspect(ods_file(tmp_path, row))
+
+
+def test_merged_cells_in_an_ods_file(read, tmp_path):
+    rows = [
+        ods_cell("kind") + ods_cell("y"),
+        ods_cell("a", 'table:number-rows-spanned="2"') + ods_cell(1),
+        "<table:covered-table-cell/>" + ods_cell(2),
+        ods_cell("b") + ods_cell(3),
+    ]
+    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    assert read(ods_file(tmp_path, body))["kind"] == ["a", "a", "b"]

@@ -126,6 +126,7 @@ class _Column:
         self.values: np.ndarray | None = None
         self.gaps = Counter[str]()  # the marks that were read as missing
         self.stored, self.text = _split(cells)
+        self.stored_count = int(np.count_nonzero(~np.isnan(self.stored)))
         self.is_numeric = False
         self.known = next((hints.labels[x] for x in hints.labels if columns.alike(x, [name])), None)
         is_text = self.is_group or self.known is not None
@@ -167,7 +168,7 @@ class _Column:
             self.values = np.where(np.isnan(values), self.stored, values)
 
     def _is_mostly_figures(self, gaps: Counter[str]) -> bool:
-        given, stored = self.text.drop_null(), int(np.count_nonzero(~np.isnan(self.stored)))
+        given, stored = self.text.drop_null(), self.stored_count
         marks = {mark.lower() for mark in gaps} - {word.lower() for word in self.hints.missing}
         if not len(given) and not stored:
             return marks <= spellings.NO_VALUE
@@ -201,7 +202,7 @@ class _Column:
         return bool(recurring and (not strays or strays >= max(3, counts.sum() / 10)))
 
     def take_apart(self) -> None:
-        self.figures, self.values = Figures.of(self.text), None
+        self.figures, self.values = Figures.of(self.text, self.stored_count), None
 
     def read(self, mark: str | None, table: TypedTable) -> None:
         """Read figures that are not as a program writes them. They may turn out to be labels."""
@@ -249,9 +250,7 @@ class _Column:
         counts = pc.value_counts(units.drop_null())
         unit = counts.field("values")[int(np.argmax(counts.field("counts")))].as_py()
         differs = pc.not_equal(units, unit).fill_null(False).to_numpy(zero_copy_only=False)
-        if unit not in "%" + spellings.CURRENCIES and np.isfinite(self.stored).sum() > len(
-            units.drop_null()
-        ):
+        if unit.isalpha() and self.stored_count > len(units) - units.null_count:
             return "", matching(units, ".")  # most cells are stored numbers, which have no unit
         return unit, differs & (values != 0)
 

@@ -53,7 +53,8 @@ class Figures:
     flags: tuple[str, ...] = ()  # one for each figure that has a flag
 
     @classmethod
-    def of(cls, cells: pa.Array) -> "Figures":
+    def of(cls, cells: pa.Array, stored: int = 0) -> "Figures":
+        """`stored` counts the column's other cells, which are numbers already."""
         if matching(cells, "^-?[0-9.,]+$").sum() == len(cells) - cells.null_count:
             return cls(cells)
         if matching(cells, "[^ -~]").any():
@@ -61,7 +62,7 @@ class Figures:
             cells = pc.if_else(full_width, pc.utf8_normalize(cells, "NFKC"), cells)
             for lookalike, usual in LOOKALIKES.items():
                 cells = pc.replace_substring_regex(cells, lookalike, usual)
-        cells, flags = _without_flags(cells)
+        cells, flags = _without_flags(cells, stored)
         sign, currency, minus, digits, unit, end = pc.extract_regex(cells, _FIGURE).flatten()
         marks = pc.binary_join_element_wise(sign, minus, end, "")
         negative, positive = matching(marks, r"^(-|\(\))$"), matching(marks, r"^\+?$")
@@ -89,12 +90,12 @@ class Figures:
         return np.where(np.isinf(numbers), np.nan, np.where(self.negative, -numbers, numbers))
 
 
-def _without_flags(cells: pa.Array) -> tuple[pa.Array, tuple[str, ...]]:
+def _without_flags(cells: pa.Array, stored: int) -> tuple[pa.Array, tuple[str, ...]]:
     flagged = cells.filter(matching(cells, rf"[0-9%]{FLAG}$"))
     flags = pc.replace_substring_regex(flagged, r"^.*[0-9%] *", "").to_pylist()
     # The same letters after every figure are a unit, such as s for seconds.
     is_unit = len(set(flags)) == 1 and flags[0].isalpha()
-    if not flags or (is_unit and 1 < len(flags) == len(cells) - cells.null_count):
+    if not flags or (is_unit and 1 < len(flags) == len(cells) - cells.null_count + stored):
         return cells, ()
     return pc.replace_substring_regex(cells, rf"([0-9%]){FLAG}$", r"\1"), tuple(flags)
 

@@ -71,12 +71,11 @@ def reshape(grid: Grid, hints: Hints) -> list[str]:
 def _split_names(grid: Grid) -> None:
     """Eurostat packs all keys in one column, `unit,geo\\TIME`. SDMX adds labels to its names."""
     cells = grid.cells
-    packed = cells.columns[0]
-    if grid.across and "\\" in packed:
+    for packed in [name for name in cells if grid.across and "\\" in name][:1]:
         names = [name.strip() for name in packed.partition("\\")[0].split(",")]
         keys = as_text(cells[packed]).str.split(",", expand=True)
         if keys.shape[1] == len(names) and all(names):
-            cells = pd.concat([keys.set_axis(names, axis=1), cells.iloc[:, 1:]], axis=1)
+            cells = pd.concat([keys.set_axis(names, axis=1), cells.drop(columns=packed)], axis=1)
     codes = {
         name: found[1] for name in cells if (found := spellings.CODE_AND_LABEL.fullmatch(name))
     }
@@ -217,6 +216,8 @@ def _wide_roles(stubs: pd.DataFrame, down: str | None, title: str | None, hints:
     unit = find_unit(stubs, [indicator, *grouped])
     worded = [x for x in free if x not in (indicator, unit) and not names_a_code(x)]
     worded = [name for name in worded if is_worded(stubs[name])]
+    if down and stubs[down][stubs[down] != ""].is_unique:
+        worded = []  # remarks beside a single series
     if any(stubs[name].nunique() > 1 for name in worded):
         worded = [name for name in worded if stubs[name].nunique() > 1]
     provinces = [name for name in worded if stubs[name].map(columns.is_province).mean() > 0.5]

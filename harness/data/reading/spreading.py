@@ -202,7 +202,7 @@ def spread(
     cells = stubs[keys].iloc[rows].reset_index(drop=True)
     if is_wide:
         cells[""] = np.tile(figures.columns, len(first_rows))
-    where = [("in " if name in ("", *dated[:1]) else "") + cells[name] for name in cells]
+    where = [("in " if name in ([""] if is_wide else dated[:1]) else "") + cells[name] for name in cells]
     index = where[0].str.cat(where[1:], sep=" ") if where else stubs.index[first_rows]
     new = {name: cells[name].replace("", None).array for name in cells}
     new |= {name: grid.cells[name].iloc[rows].array for name in kept}
