@@ -94,11 +94,7 @@ def _check_unit(name: str, unit: str, learnt: str) -> None:
 
 def _known_labels(new: pd.Series, known: pd.Series) -> pd.Series:
     """Each label in the dataset's spelling; one that it has never seen stays as it is."""
-
-    def loosely(label: str) -> str:
-        return label.lstrip("0") if label.isdigit() else region_key(label)
-
     exact = set(known.dropna().unique())
-    spelling = {loosely(label): label for label in sorted(exact)}
+    spelling = {region_key(label): label for label in sorted(exact)}
     unseen = set(new.dropna().unique()) - exact
-    return new.replace({label: spelling.get(loosely(label), label) for label in unseen})
+    return new.replace({label: spelling.get(region_key(label), label) for label in unseen})

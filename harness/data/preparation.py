@@ -8,10 +8,10 @@ import pandas as pd
 from harness.data import checks, columns, roles, samples
 from harness.data.dataset import Dataset
 from harness.data.joining import join
-from harness.data.ordering import Axes, arrange
+from harness.data.ordering import Axes, arrange, is_none
 from harness.data.reading import read_part
 from harness.data.reading.table import TypedTable
-from harness.data.sources import Part, Source
+from harness.data.sources import Source
 from harness.errors import InputError
 from harness.messages import Message
 from harness.settings import Settings
@@ -35,7 +35,8 @@ def prepare(source: Source, settings: Settings) -> Prepared:
     if len(source.parts) == 1:
         table = read_part(source.parts[0], settings)
     else:
-        table = join([_arranged(part, settings) for part in source.parts])
+        table, joined_on = join(source.parts, settings)
+        time = time if is_none(time) else joined_on
     target = columns.find(wanted, table.frame) if wanted else None
     table.require([target])
     axes = arrange(
@@ -109,27 +110,6 @@ def _without_target(frame: pd.DataFrame, target: str) -> list[Message]:
         target=target,
     )
     return [note] if frame[target].hasnans else []
-
-
-def _arranged(part: Part, settings: Settings) -> tuple[str, TypedTable, Axes]:
-    """One table of several, which need not call its periods and regions as the others do."""
-    name = part.origin.name
-    table = read_part(part, settings)
-
-    def if_here(column: str | None) -> str | None:
-        try:
-            return column if column and columns.find_all([column], table.frame) else None
-        except InputError:
-            return None
-
-    dates = part.options.get("dates") or settings.dates
-    kept = len(table.notes)
-    try:
-        axes = arrange(table, if_here(settings.time), if_here(settings.group), None, dates)
-    except InputError as error:
-        raise InputError(f"In {name}: {error}") from None
-    del table.notes[kept:]  # the joined table is arranged again
-    return name, table, axes
 
 
 def _cut(table: TypedTable, axes: Axes, settings: Settings) -> pd.DataFrame:

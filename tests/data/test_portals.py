@@ -367,3 +367,63 @@ def test_new_rows_take_the_same_options_and_labels(load, save):
     rows = sources.read_rows(new, dataset, settings)
     assert rows["zone"].tolist() == ["NA"] * 3
     np.testing.assert_equal(rows["x"].to_numpy(), [402, np.nan, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "target"),
+    [
+        ("region,2019,2020 / A,1,2 / B,4,5", "region,2021 / A,3 / B,6", "value"),
+        ("region,2019,2020 / A,1,2 / B,4,5", "region,2020,2021 / A,2,3 / B,5,6", "waste"),
+        (
+            "site,year,y / A,2019,1 / A,2020,2 / B,2019,4 / B,2020,5",
+            "Site,Year,Y / A,2021,3 / B,2021,6",
+            "y",
+        ),
+        (
+            "zone,year,value / A,2019,1 / A,2020,2 / B,2019,4 / B,2020,5 / B,2021,6",
+            "zone,year,value / A,2021,3",
+            "value",
+        ),
+        ("year,y / 2016,1 / 2017,2 / 2018,3 / 2019,4 / 2020,5", "year,y / 2021,6", "y"),
+        ("item,2016,2017,2018,2019,2020 / y,1,2,3,4,5", "item,2021 / y,6", "y"),
+    ],
+)
+def test_a_second_file_adds_a_year(load, save, first, second, target):
+    save(first, "waste.csv"), save(second, "latest.csv")
+    dataset = load(save('source = ["waste.csv", "latest.csv"]', "e.toml"), target=target)
+    assert dataset.frame[dataset.target].tolist() == [1, 2, 3, 4, 5, 6]
+    assert dataset.features == ()
+
+
+def test_each_source_has_its_own_conditions_and_codes(load, save):
+    save("year,sex,y / 2019,F,1 / 2019,M,9 / 2020,F,2 / 2020,M,9", "a.csv")
+    save("year,kind,x / 2019,p,-1 / 2019,q,8 / 2020,p,4 / 2020,q,8", "b.csv")
+    text = (
+        'source = ["a.csv", {file = "b.csv", where = {kind = "p"}, missing = -1}] / where = "sex=F"'
+    )
+    frame = load(save(text, "e.toml"), target="y").frame
+    np.testing.assert_equal(frame[["y", "x"]].to_numpy(), [[1, np.nan], [2, 4]])
+    with pytest.raises(InputError, match="age"):
+        load(save(text, "e.toml"), target="y", where=["sex=F", "age=5"])
+
+
+def test_tables_with_several_keys_and_split_periods_join(load, save):
+    rows = [f"{a},{s},2020,{m},{m}" for a in "AB" for s in "FM" for m in (1, 2, 3)]
+    save(" / ".join(["area,sex,year,month,y", *rows]), "a.csv")
+    save("sex,area,year,month,y / F,A,2020,4,9", "b.csv")
+    save("area,period,x / A,2020-01,5 / A,2020-02,5 / B,2020-01,7 / B,2020-02,7", "c.csv")
+    path = save('source = ["a.csv", "b.csv", "c.csv"]', "e.toml")
+    for options in ({}, {"group": "area,sex", "time": "year,month"}):
+        dataset = load(path, target="y", **options)
+        assert dataset.frame["y"].tolist() == [1, 2, 3, 9] + [1, 2, 3] * 3
+        assert dataset.frame["x"].dropna().tolist() == [5] * 4 + [7] * 4
+
+
+@pytest.mark.parametrize("first", ["－０.５", "-0.5 p"])
+def test_an_odd_first_figure_is_no_second_header(table, first):
+    assert table(f"x,zone / {first},a / 1,b / 2,c").columns["x"] == [-0.5, 1, 2]
+
+
+def test_periods_beside_figures_need_no_header(read):
+    text = "Output,, / Source: NBS,, / ,, / 2019,5, / 2020,6, / 2021,7, / Total,18,"
+    assert read(text) == {"year": [2019, 2020, 2021], "value": [5, 6, 7]}

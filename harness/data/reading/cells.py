@@ -57,6 +57,28 @@ def typed(grid: Grid, hints: Hints) -> TypedTable:
     return table
 
 
+def one_spelling(text: pd.Series, notes: list[str]) -> pd.Series:
+    """Each label in its commonest spelling: spaces and letter case are evened out."""
+    codes, found = pd.factorize(text)
+    if len(found) > _MOST_LABELS:
+        return text
+    labels = [spellings.TRUTHS.get(x.lower()) or columns.tidy(x) for x in found]
+    # Among short codes, letter case tells them apart: Aa is not aa.
+    exact = all(len(x) <= 2 and x.isascii() and x.lower() != "no" for x in labels)
+    commonest: dict[str, str] = {}
+    chosen = list(labels)
+    for at in np.argsort(-np.bincount(codes), kind="stable").tolist():
+        spelling = labels[at] if exact else unicodedata.normalize("NFKC", labels[at]).casefold()
+        chosen[at] = commonest.setdefault(spelling, labels[at])
+    if pairs := [
+        Message("{rare!r} as {usual!r}", rare=rare, usual=usual)
+        for rare, usual in zip(labels, chosen, strict=True)
+        if rare != usual
+    ]:
+        notes.append(Message("In {name!r}, read {pairs:4}.", name=text.name, pairs=pairs))
+    return pd.Series(pd.array(chosen, "str").take(codes), text.index, name=text.name)
+
+
 def _note_gaps(marked: list["_Column"], table: TypedTable) -> None:
     if gaps := sum((column.gaps for column in marked), Counter[str]()):
         table.notes.append(
@@ -151,7 +173,7 @@ class _Column:
         values = numbers.plain(self.text)
         if values is None:
             named = pa.array([word.lower() for word in self.hints.missing], pa.string())
-            lower = pc.utf8_lower(self.text)
+            lower = pc.replace_substring(pc.utf8_lower(self.text), "\u00a0", " ")
             marked = pc.or_(pc.is_in(lower, _NO_FIGURE), pc.is_in(lower, named))
             marked = marked.to_numpy(zero_copy_only=False) | matching(lower, "^: ?[a-z]{1,3}$")
             gaps = Counter(self.text.filter(marked).to_pylist())
@@ -286,33 +308,11 @@ class _Column:
 
     def labels(self, na_is_missing: bool, table: TypedTable) -> pd.api.extensions.ExtensionArray:
         """The column as text, with one spelling for each label."""
-        codes, found = pd.factorize(as_text(self.cells))
-        labels, counts = found.tolist(), np.bincount(codes).tolist()
-        is_few = len(labels) <= _MOST_LABELS
-        if is_few:
-            labels = [spellings.TRUTHS.get(x.lower()) or columns.tidy(x) for x in labels]
-        absent = self._absent(labels, na_is_missing)
-        others = {label for label in labels if label.lower() not in absent}
-        # Among short codes, letter case tells them apart: Aa is not aa.
-        exact = not is_few or all(len(x) <= 2 and x.isascii() and x.lower() != "no" for x in others)
-
-        self.gaps = Counter()
-        commonest: dict[str, str] = {}
-        chosen: list[str | None] = [None] * len(labels)
-        for at in np.argsort(np.negative(counts), kind="stable").tolist():
-            if (label := labels[at]) in others:
-                spelling = label if exact else unicodedata.normalize("NFKC", label).casefold()
-                chosen[at] = commonest.setdefault(spelling, label)
-            elif label:
-                self.gaps[label] += counts[at]
-        if merged := [
-            Message("{rare!r} as {usual!r}", rare=rare, usual=usual)
-            for rare, usual in zip(labels, chosen, strict=True)
-            if usual and rare != usual
-        ]:
-            table.notes.append(
-                Message("In {name!r}, read {pairs:4}.", name=self.name, pairs=merged)
-            )
+        text = as_text(self.cells)
+        absent = self._absent(text.unique()[:_MOST_LABELS].tolist(), na_is_missing)
+        is_absent = text.str.lower().isin(absent)
+        self.gaps = Counter(text[is_absent & text.ne("")].tolist())
+        labels = one_spelling(text.mask(is_absent, ""), table.notes)
         if self.is_target and set(self.gaps) - set(self.hints.missing):
             table.notes.append(
                 Message(
@@ -320,7 +320,7 @@ class _Column:
                     marks=[repr(mark) for mark in self.gaps],
                 )
             )
-        return pd.array(chosen, "str").take(codes)
+        return labels.where(labels != "").array
 
     def _absent(self, labels: list[str], na_is_missing: bool) -> set[str]:
         """The marks that mean "missing" here. Beside some labels, NA and - are labels too."""

@@ -26,7 +26,7 @@ _REMARK = re.compile(
 _DETAIL = re.compile(
     r"(?i)(data )?(source|note|unit|title|export|generated|report|table)\b|.*[:：]$"
 )
-_WITH_UNIT = re.compile(r"\d[\d.,]* ?[^\d\s]{1,8}")
+_WITH_UNIT = re.compile(r"-?\d[\d.,]* ?[^\d\s]{1,8}")
 _NUMBERED = re.compile(r"\d[.、)）] ?[^\d\s]|[①-⑨]")
 _INDICATOR_TITLE = re.compile(r"(?i)(?:指标|指標|indicator|series)\s*[:：]\s*(.+)")
 _LOOKED_AT = 40  # rows at each end, in which titles and footnotes are sought
@@ -59,7 +59,7 @@ def find_table(grid: Grid, hints: Hints) -> Grid:
         grid.notes.append(
             Message(
                 "The columns have no names, so they are called {names}.",
-                names=_quoted(header.names),
+                names=_quoted(header.names[:2]),
             )
         )
     elif len(header_rows) > 1:
@@ -89,17 +89,14 @@ def is_word(cell: str) -> bool:
 
 def _find_header(rows: list[Row], numbers: list[int], hints: Hints) -> Header:
     """`rows` are the first that are not empty, and `numbers` their places in the file."""
+    if hints.time != "none" and (headless := _headless(rows, numbers)):
+        return headless
     numeric = _numeric_columns(rows)
     width = max(_filled(row) for row in rows)
     full = [at for at, row in enumerate(rows) if _is_full(row, width) and not _is_remark(row)]
     if not full:
         raise InputError("It has no row of column names. Add one above the figures.")
     first = _past_details(rows, numbers, full, numeric)
-
-    if width == 2 == len(rows[first]) and hints.time != "none" and looks_numeric(rows[first][1]):
-        when = [row[0] for row in rows[first:] if looks_numeric(row[1])]
-        if len(when) > 1 and (heading := periods.heading(when)):
-            return Header(first, first, [heading, ""], [0, 1])
 
     for at in range(first, min(first + 2, len(rows))):
         across = periods_across(rows[at], hints, rows[at + 1 :])
@@ -127,6 +124,30 @@ def _find_header(rows: list[Row], numbers: list[int], hints: Hints) -> Header:
         if any(above[1:]) and (not _names_all(names) or (_names_key(above) and not names[0])):
             return _several_rows(first - 1, [above, names], numeric)
     return Header(first, first + 1, [tidy(name) for name in names], numeric)
+
+
+def _headless(rows: list[Row], numbers: list[int]) -> Header | None:
+    """Periods beside one column of figures need no names."""
+    first = next(
+        (
+            at
+            for at, row in enumerate(rows)
+            if any(map(looks_numeric, row[1:])) and _is_figure(row[0])
+        ),
+        0,
+    )
+    body = rows[first : first + 3]
+    if len(body) < 2 or not all(_filled(row) == _filled(row[:2]) and row[0] for row in body):
+        return None
+    above = [at for at in range(first) if all(rows[at][1:2]) and not _is_remark(rows[at])]
+    if above and (
+        numbers[above[-1]] + 1 == numbers[above[-1] + 1] or not _DETAIL.match(rows[above[-1]][0])
+    ):
+        return None
+    heading = periods.heading([row[0] for row in body])
+    if not heading or not all(_is_figure(cell) for cell in rows[first][1:2] or [""]):
+        return None
+    return Header(first, first, [heading, *[""] * (len(rows[0]) - 1)], [0, 1])
 
 
 def periods_across(row: Row, hints: Hints, below: Sequence[Row] = ()) -> list[int]:

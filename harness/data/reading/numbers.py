@@ -2,6 +2,7 @@
 Also the numbers that stand for a missing figure."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -18,14 +19,14 @@ _FIGURE = (
     r"(?P<unit>(?:[^-+0-9 .,:/()][^0-9 ()]{0,11})?)(?P<end>[-)]?)$"
 )
 _NUMERIC = re.compile(
-    rf"[-+−(]?[{CURRENCIES}]?(?:\d[\d.,'\s]*|[.,]\d+)(?:[eE][-+]?\d+)?\s?[%％)-]?"
+    rf"[-+−–(]?[{CURRENCIES}]?(?:\d[\d.,'\s]*|[.,]\d+)(?:[eE][-+]?\d+)?\s?[%％)-]?"
 )
 _EITHER_MARK = r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _OTHER_MARK = {".": ",", ",": "."}
 
 
 def looks_numeric(text: str) -> bool:
-    return _NUMERIC.fullmatch(text) is not None
+    return _NUMERIC.fullmatch(unicodedata.normalize("NFKC", text)) is not None
 
 
 def matching(cells: pa.Array, pattern: str) -> np.ndarray:

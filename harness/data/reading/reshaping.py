@@ -131,7 +131,7 @@ def _turn(grid: Grid, hints: Hints) -> None:
     used = figures.notna().any(axis=1)  # the other rows are headings of sections
     if not used.any():
         raise InputError("It has periods across the columns but no figures below them.")
-    stubs = stubs_of(beside.loc[:, beside[used].notna().any()])
+    stubs = stubs_of(beside.loc[:, beside[used].notna().any()], grid.notes)
     # Columns after the first period hold totals or flags, unless they hold names.
     after = grid.cells.columns[grid.cells.columns.get_loc(grid.across[0]) :]
     trailing = [x for x in stubs if x in after and (is_nameless(x) or not is_worded(stubs[x]))]

@@ -12,6 +12,7 @@ import pandas as pd
 
 from harness import limits
 from harness.data import columns
+from harness.data.reading.cells import one_spelling
 from harness.data.reading.layout import is_word
 from harness.data.reading.numbers import looks_numeric
 from harness.data.reading.selecting import called, filled_down, mentioned_columns
@@ -53,13 +54,15 @@ def spread_long(grid: Grid, hints: Hints) -> None:
         value = [name for name in free if _holds_figures(cells[name])]
     if len(value) != 1:
         return
-    stubs = stubs_of(cells.drop(columns=value).apply(filled_down))
+    notes: list[str] = []
+    stubs = stubs_of(cells.drop(columns=value).apply(filled_down), notes)
     grouped = columns.mentioned([hints.group or ""], stubs)
     indicator = find_holder(stubs, hints)
     if not indicator and dated and is_called(value[0], spellings.VALUE):
         indicator = find_indicator(stubs, grouped)
     if not indicator:
         return
+    grid.notes += notes
     regions = grouped or called(stubs.columns, REGION)[:1]
     keys = [name for name in stubs if name in (*dated, *regions) and name != indicator]
     keys = [x for at, x in enumerate(keys) if not any(_twins(stubs, x, y) for y in keys[:at])]
@@ -75,13 +78,9 @@ def spread_long(grid: Grid, hints: Hints) -> None:
     )
 
 
-def stubs_of(cells: pd.DataFrame) -> pd.DataFrame:
+def stubs_of(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Columns as tidy text, without the empty ones."""
-    stubs = {}
-    for name, column in cells.items():
-        if column.notna().any():
-            codes, labels = pd.factorize(as_text(column))
-            stubs[name] = pd.array([columns.tidy(label) for label in labels], "str").take(codes)
+    stubs = {name: one_spelling(as_text(x), notes) for name, x in cells.items() if x.notna().any()}
     return pd.DataFrame(stubs, index=cells.index)
 
 
@@ -202,7 +201,9 @@ def spread(
     cells = stubs[keys].iloc[rows].reset_index(drop=True)
     if is_wide:
         cells[""] = np.tile(figures.columns, len(first_rows))
-    where = [("in " if name in ([""] if is_wide else dated[:1]) else "") + cells[name] for name in cells]
+    where = [
+        ("in " if name in ([""] if is_wide else dated[:1]) else "") + cells[name] for name in cells
+    ]
     index = where[0].str.cat(where[1:], sep=" ") if where else stubs.index[first_rows]
     new = {name: cells[name].replace("", None).array for name in cells}
     new |= {name: grid.cells[name].iloc[rows].array for name in kept}
