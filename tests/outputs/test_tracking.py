@@ -227,7 +227,7 @@ def test_a_forecasts_run_shows_the_forecast(bench, groups):
     name, label = ("forecast.plan.B", "B") if groups[0] else ("forecast.plan", "2031")
     assert {(name, 30, 2030), (name, 31, 2031)} < set(records.parent(results).metrics)
     text = records.description(results, "#", None, {})
-    assert f"| {label} | 31 (20 – 40) |" in text
+    assert f"| {label}&emsp;| 31 (20 – 40) |" in text
     assert "<b>" not in text
 
 

@@ -284,8 +284,9 @@ def _forecast_lines(results: Results) -> list[str]:
 
 
 def _table(header: list[str], rows: Iterable[list[str]]) -> list[str]:
-    rule = ["---", *["--:"] * (len(header) - 1)]
-    return [f"| {' | '.join(cells)} |" for cells in (header, rule, *rows)]
+    """MLflow puts no room between the columns, so each cell ends in a wide space."""
+    head, *body = (f"| {'&emsp;| '.join(cells)} |" for cells in (header, *rows))
+    return [head, "|" + "---|" * len(header), *body]
 
 
 def _number(value: float) -> str:

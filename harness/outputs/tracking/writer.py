@@ -185,7 +185,6 @@ def _save_view(client: MlflowClient, parent: Run, results: Results) -> None:
         "orderByKey": metrics[0],
         "orderByAsc": records.lower_is_better(results),
         "selectedColumns": [*metrics, "tags.`family`", "tags.`knew`", "tags.`parent`"],
-        "columnWidths": {"$$$tag$$$-parent": 320},
         "runsHiddenMode": "SHOW_ALL",
     }
     named = {"name": parent.info.run_name, "createdAt": parent.info.start_time}
