@@ -9,50 +9,33 @@ import re
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NoReturn
+from functools import partial
+from typing import Any, NoReturn, get_args
 
 import harness
+from harness.commands import COMMANDS
 from harness.errors import InputError, unknown
 
-_READING = "sheet encoding decimal dates missing where"
-_ROLES = f"{_READING} target time group sample features drop threshold task focus train_until signs"
-_FOLDS = "select gra_scaling lags form drivers driver_model cv folds inner_folds repeats horizon"
-_RUNNING = "jobs timeout scheduler plugins out cache tracking upload_rows progress"
-_COMPARING = f"{_ROLES} {_FOLDS} metric alpha models params budget seed seeds {_RUNNING}"
-
-# Each command's job, and the settings that it takes as options.
-COMMANDS = {
-    "bench": ("compare models under one protocol", f"{_COMPARING} coverage"),
-    "duel": ("set tuners against each other at exactly equal budgets", f"{_COMPARING} tuners"),
-    "audit": ("show how far a paper-style evaluation flatters each model", _COMPARING),
-    "suite": ("rank models across many data sets", _COMPARING),
-    "forecast": (
-        "forecast the future, with intervals",
-        f"{_COMPARING} until future scenarios growth coverage",
-    ),
-    "predict": ("score new rows with a saved model", f"{_READING} coverage plugins"),
-    "inspect": ("show how a file was read", f"{_ROLES} {_FOLDS} seed"),
-    "models": ("list the models", "plugins"),
-    "tuners": ("list the tuners", "plugins"),
-    "datasets": ("list the built-in data sets", ""),
-    "check-model": ("run the conformance checks on a model", "plugins"),
-    "ui": ("browse the runs in the MLflow UI", ""),
-}
 _SOURCE = "a built-in data set's name, a table file, or an experiment file (.toml)"
-_REPEATED = {
-    "plugins": "--plugin",
-    "params": "--param",
-    "growth": "--growth",
-    "signs": "--signs",
-    "where": "--where",
+# The options that may be repeated: their flags, and how many values each use takes
+_REPEATED: dict[str, tuple[str, Any]] = {
+    "plugins": ("--plugin", 1),
+    "where": ("--where", 1),
+    "params": ("--param", "+"),
+    "growth": ("--growth", "+"),
+    "signs": ("--signs", "+"),
 }
+_FILE_ONLY = {"variants"}  # too large for a command line
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+    def print_help(self, file: Any = None) -> None:
+        _print(partial(super().print_help, file))
 
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
@@ -65,16 +48,12 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
         sys.stdout.reconfigure(errors="replace")  # for terminals that cannot show every name
     try:
         status = run(sys.argv[1:] if argv is None else argv)
-        sys.stdout.flush()
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         status = 2
     except KeyboardInterrupt:
         print("\nInterrupted. The same command resumes from the finished folds.", file=sys.stderr)
         status = 130
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 0
     if workers := sys.modules.get("harness.engine.workers"):
         workers.stop_idle()
     gc.freeze()  # nothing is worth collecting on the way out
@@ -91,30 +70,39 @@ def run(argv: Sequence[str]) -> int:
         from harness.commands.ui import ui
 
         ui(**options)
-    elif command == "inspect":
+        return 0
+    show, status = _carry_out(command, options)
+    _print(show)
+    return status
+
+
+def _carry_out(command: str, options: dict[str, Any]) -> tuple[Callable[[], None], int]:
+    """Do the work. Returns what prints the answer, and the exit status."""
+    if command == "inspect":
         as_csv, found = options.pop("csv", False), harness.inspect(**options)
-        _print_csv(found.frame) if as_csv else print(found)
-    elif command == "predict":
-        _print_csv(harness.predict(options.pop("results"), options.pop("file"), **options))
-    else:
-        return _show(command, options)
-    return 0
-
-
-def _show(command: str, options: dict[str, Any]) -> int:
+        return partial(_print_csv, found.frame) if as_csv else partial(print, found), 0
+    if command == "predict":
+        rows = harness.predict(options.pop("results"), options.pop("file"), **options)
+        return partial(_print_csv, rows), 0
     from harness.outputs import console
 
     if command in ("models", "tuners", "datasets"):
-        console.show_rows(getattr(harness, f"list_{command}")(**options))
-        return 0
+        return partial(console.show_rows, getattr(harness, f"list_{command}")(**options)), 0
     if command == "check-model":
         checks = harness.check_model(**options)
-        console.show_rows(list(checks))
-        return int(not checks.passed)
+        return partial(console.show_rows, list(checks)), int(not checks.passed)
     _start_ahead(options)
     results = getattr(harness, command)(options.pop("source"), **options)
-    console.show(results)
-    return int(results.failed)
+    return partial(console.show, results), int(results.failed)
+
+
+def _print(show: Callable[[], None]) -> None:
+    """A reader that has seen enough, as `head` has, is no error."""
+    try:
+        show()
+        sys.stdout.flush()
+    except (BrokenPipeError, SystemExit):  # rich turns the first into the second
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _start_ahead(options: dict[str, Any]) -> None:
@@ -133,28 +121,36 @@ def _overview(argv: Sequence[str]) -> int:
     if "--version" in argv:
         from importlib.metadata import version
 
-        print(f"harness {version('model-harness')}")
+        _print(partial(print, f"harness {version('model-harness')}"))
         return 0
-    jobs = "\n".join(f"  {name:<12} {job}" for name, (job, _) in COMMANDS.items())
-    print(
+    jobs = "\n".join(f"  {name:<12} {each.job}" for name, each in COMMANDS.items())
+    text = (
         "usage: harness COMMAND [OPTIONS]\n\n"
         "Compare models on small tables, and forecast from them, without leaks.\n\n"
         f"commands:\n{jobs}\n\n"
         "`harness COMMAND --help` lists a command's options. Try: harness bench anhui_iswg"
     )
+    _print(partial(print, text))
     return 0 if set(argv) & {"-h", "--help"} else 2
 
 
 def _parse(command: str, argv: Sequence[str]) -> dict[str, Any]:
-    job, names = COMMANDS[command]
+    job, groups, examples = COMMANDS[command]
+    prog = f"harness {command}"
     parser = _Parser(
-        prog=f"harness {command}",
-        description=f"{job.capitalize()}. Lists are comma-separated.",
+        prog=prog,
+        description=f"{job[0].upper()}{job[1:]}.",
+        epilog="\n  ".join(["examples:", *(f"{prog} {e}" for e in examples)]) if examples else None,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
     _add_arguments(parser, command)
-    flags = [_add_setting(parser, name) for name in names.split()]
+    parser.usage = " ".join(parser.format_usage().split()[1:]).replace("[-h]", "[OPTIONS]")
+    flags = []
+    for heading, names in groups.items():
+        group = parser.add_argument_group(heading)
+        flags += [_add_setting(group, name) for name in names.split() if name not in _FILE_ONLY]
     parsed, extra = parser.parse_known_args(_attached(argv, flags))
     if extra:
         raise unknown(f"option of `harness {command}`", extra[0].partition("=")[0], flags)
@@ -179,33 +175,42 @@ def _add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
     if command == "predict":
         parser.add_argument("results", metavar="RESULTS", help="a bench's results folder")
         parser.add_argument("file", metavar="FILE", help="a table of the rows to score")
-        parser.add_argument("--model", metavar="NAME", help="which saved model (the best)")
+        parser.add_argument(
+            "--model", metavar="NAME", help="which saved model (default: the first)"
+        )
     elif command == "check-model":
         parser.add_argument("name", metavar="NAME", help="the model")
     elif command == "ui":
         parser.add_argument("--port", type=int, help="the port on 127.0.0.1 (5000)")
-    elif "target" in COMMANDS[command][1]:
+    elif "columns" in COMMANDS[command].options:
         several = "+" if command == "suite" else None
         parser.add_argument("source", metavar="SOURCE", nargs=several, help=_SOURCE)
     if command == "inspect":
         parser.add_argument("--csv", action="store_true", help="print the cleaned table alone")
 
 
-def _add_setting(parser: argparse.ArgumentParser, name: str) -> str:
+def _add_setting(group: Any, name: str) -> str:
     from harness.settings import Settings
 
     field, flag = Settings.model_fields[name], f"--{name.replace('_', '-')}"
     shared: dict[str, Any] = {"dest": name, "help": str(field.description).replace("%", "%%")}
-    if field.default is False:
-        parser.add_argument(flag, action="store_true", **shared)
-    elif field.annotation is bool:
-        parser.add_argument(flag := f"--no-{name}", action="store_false", **shared)
-    elif name in _REPEATED:
-        count = 1 if name in ("plugins", "where") else "+"
-        parser.add_argument(flag := _REPEATED[name], action="extend", nargs=count, **shared)
-    else:
-        parser.add_argument(flag, **shared)
+    if field.annotation is bool:
+        flag = f"--no-{name}" if field.default else flag
+        group.add_argument(flag, action="store_const", const=not field.default, **shared)
+        return flag
+    shared["metavar"] = field.title or f"{{{','.join(_choices(field.annotation))}}}"
+    if name in _REPEATED:
+        flag, count = _REPEATED[name]
+        shared |= {"action": "extend", "nargs": count}
+    group.add_argument(flag, **shared)
     return flag
+
+
+def _choices(annotation: Any) -> list[str]:
+    """The texts in a `Literal`, which may be optional."""
+    if isinstance(annotation, str):
+        return [annotation]
+    return [choice for each in get_args(annotation) for choice in _choices(each)]
 
 
 def _nested(items: Sequence[str]) -> dict[str, dict[str, Any]]:

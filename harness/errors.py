@@ -11,6 +11,11 @@ class InputError(ValueError):
 class NotApplicable(Exception):
     """Raised by a model that cannot serve these training rows; its row is skipped."""
 
+    @property
+    def reason(self) -> str:
+        """As it was given, so that a `Message` can still be translated."""
+        return self.args[0] if self.args and isinstance(self.args[0], str) else str(self)
+
 
 def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
     """The error for a name that does not exist, with its near matches.

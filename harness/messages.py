@@ -36,6 +36,12 @@ class Message(str):
         """The text in the language that `translate` turns templates into."""
         return _Writer(translate).vformat(translate(self.template), (), self.values)
 
+    def worded(self, text: str) -> Self:
+        """The same message with another text, such as its translation."""
+        message = str.__new__(type(self), text)
+        message.template, message.values = self.template, self.values
+        return message
+
     def record(self) -> dict[str, Any]:
         """The message as plain JSON values."""
         values = {name: _stored(value) for name, value in self.values.items()}

@@ -9,7 +9,9 @@ import pandas as pd
 
 import harness
 from harness.data import sources
-from harness.engine.study import Study
+from harness.engine.record import study_record
+from harness.protocol.study import Study
+from harness.results.run import FORMAT_VERSION
 
 ROOT = Path(__file__).resolve().parents[1]
 HARNESS = [sys.executable, "-m", "harness"]
@@ -45,6 +47,24 @@ def predicted(results, model):
 def study_of(table, **options):
     source, settings = sources.resolve(table, {"target": "y", **options})
     return Study.of(sources.load(source, settings), settings)
+
+
+def run_record(table=None, command="bench", dataset=(), protocol=(), **options):
+    """The run.json of a real study, for tests that make up only the tables."""
+    study = study_of(yearly() if table is None else table, **options)
+    run = {
+        "format_version": FORMAT_VERSION,
+        "command": command,
+        "name": "example",
+        "created": "2027-01-02T11:00:00+00:00",
+        "key": "key",
+        "settings": study.settings.record(),
+        "versions": {"model-harness": "0.1.0"},
+        **study_record(study),
+    }
+    run["dataset"] |= dict(dataset)
+    run["protocol"] |= dict(protocol)
+    return run
 
 
 def command(*arguments, **options):

@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from harness.analysis.intervals import scorer
-from harness.analysis.standing import scored
 from harness.analysis.verdict import judge
 from harness.analysis.wording import continued, metric_name, metric_value
 from harness.protocol import metrics
-from harness.results import Results
+from harness.results import Results, scored
 
 HONEST, IN_SAMPLE, SHUFFLED, TUNED_ON_TEST = "honest", "in-sample", "shuffled", "tuned-on-test"
 PRACTICES = {
@@ -45,7 +44,7 @@ def judge_audit(results: Results, flattering: Mapping[str, Tables]) -> None:
     results.tables["audit"] = audit
     ran = scored(audit)
     sentences = [
-        _describe(name, rows, ran, results.metric)
+        _describe(name, rows, ran, results.metric.name)
         for name in PRACTICES
         if len(rows := ran[ran["evaluation"] == name])
     ]
@@ -66,7 +65,7 @@ def _rows(name: str, tables: Tables, classes: Sequence[object], tested: np.ndarr
         scores, same = score(rows), rows[shared[rows]]
         on_same_rows = _loss(score(same)) if len(same) else np.nan
         records.append({"model": model, **scores, "loss": _loss(scores), "same": on_same_rows})
-    names = [name for name in metrics.REGRESSION + metrics.CLASSIFICATION if name in board]
+    names = [name for name in metrics.METRICS if name in board]
     columns = ["model", *(name for name in names if name != "skill"), "loss", "same"]
     means = pd.DataFrame(records, columns=columns).groupby("model").mean().astype(float)
     means = means[means.index.isin(scored(board)["model"])]

@@ -8,10 +8,9 @@ import pandas as pd
 from harness.analysis import contests, significance
 from harness.analysis.contests import Contest, describe_contests, parameter_contests
 from harness.analysis.evidence import Evidence
-from harness.analysis.standing import scored
 from harness.analysis.verdict import judge, leak_warning
 from harness.analysis.wording import continued, counted, figure, listed
-from harness.results import Results
+from harness.results import Results, scored
 
 WEIGHTS_BASE = "bp weights"  # the `base` of the rows that differ in their starting weights
 KEYS = ["model", "base", "tuner"]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from harness.analysis import resampling, significance, standing
 from harness.analysis.significance import ALPHA
-from harness.results import Results
+from harness.results import Results, scored
 
 MOST_BLOCKS = 100  # more units than this are merged, which costs almost no power
 NEGLIGIBLE = 0.005  # a share of a model's loss
@@ -29,7 +29,7 @@ class Evidence:
     @classmethod
     def of(cls, results: Results) -> "Evidence":
         protocol = results.run["protocol"]
-        models = standing.scored(results.leaderboard)["model"].tolist()
+        models = scored(results.leaderboard)["model"].tolist()
         codes, names = pd.factorize(results.predictions["model"])
         model = pd.Index(models).get_indexer(names)[codes]
         predictions = results.predictions[model >= 0]

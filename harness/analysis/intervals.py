@@ -57,17 +57,19 @@ def scorer(predictions: pd.DataFrame, classes: Sequence[object]) -> Scorer:
     """A function from positions in `predictions` to their metrics."""
     if not classes:
         actual, output = (predictions[name].to_numpy(float) for name in ("actual", "predicted"))
-        return lambda rows: metrics.regression_scores(actual[rows], output[rows])
+        return lambda rows: metrics.scores(metrics.Scored(actual[rows], output[rows]))
     codes = pd.Index(classes).get_indexer(pd.Index(predictions["actual"]))
     output = predictions.reindex(columns=[f"p_{label}" for label in classes]).to_numpy(float)
-    return lambda rows: metrics.classification_scores(codes[rows], output[rows])
+    return lambda rows: metrics.scores(metrics.Scored(codes[rows], output[rows]))
 
 
 def _scores(score: Scorer, parts: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
     """Each metric on each part. Skill is left out: it needs the baseline's predictions."""
     scores = [score(part) for part in parts]
     return {
-        name: np.array([each[name] for each in scores]) for name in scores[0] if name != "skill"
+        name: np.array([each[name] for each in scores])
+        for name in scores[0]
+        if name not in ("skill", "kge", "bias", "mase", "nse")
     }
 
 

@@ -1,7 +1,6 @@
 """Ranks across data sets, each of which counts once whatever its size and units."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,11 @@ from harness.analysis import contests, significance
 from harness.analysis.contests import RATIO_LIMIT, Contest, describe_contests, parameter_contests
 from harness.analysis.resampling import sign_flip_test
 from harness.analysis.significance import ALPHA, Friedman
-from harness.analysis.standing import scored
 from harness.analysis.verdict import leak_warning
 from harness.analysis.wording import LEVEL, counted, listed
 from harness.protocol import metrics
-from harness.results import Results
+from harness.results import Results, scored
+from harness.results.run import FriedmanRecord
 
 ERRORS = ("mae", "mape", "rmse", "log_loss")  # averaged geometrically; the rest by the median
 
@@ -23,7 +22,7 @@ ERRORS = ("mae", "mape", "rmse", "log_loss")  # averaged geometrically; the rest
 def judge_suite(results: Results, benches: Mapping[str, Results]) -> None:
     """Fill `results` with `scores`, `ranks`, `contests`, a leaderboard and the verdict."""
     boards = pd.concat([_board(name, bench) for name, bench in benches.items()], ignore_index=True)
-    names = [name for name in (*metrics.REGRESSION, *metrics.CLASSIFICATION) if name in boards]
+    names = [name for name in metrics.METRICS if name in boards]
     losses = boards.pivot(index="dataset", columns="model", values="loss")
     losses = losses.dropna(how="all").dropna(how="all", axis=1)
     ranks = _complete(losses).rank(axis=1)
@@ -35,7 +34,17 @@ def judge_suite(results: Results, benches: Mapping[str, Results]) -> None:
     results.tables |= {"leaderboard": board, "scores": scores, "ranks": ranked}
     if len(decided):
         results.tables["contests"] = decided
-    results.run["friedman"] = test and asdict(test) | {"alpha": ALPHA}
+    results.run["friedman"] = (
+        None
+        if test is None
+        else FriedmanRecord(
+            chi2=test.chi2,
+            p=test.p,
+            critical_difference=test.critical_difference,
+            datasets=test.datasets,
+            alpha=ALPHA,
+        )
+    )
     paragraphs = [[*leak_warning(results), _conclusion(board, test)], describe_contests(decided)]
     results.verdict = [" ".join(sentences) for sentences in paragraphs if sentences]
     if unranked := [name for name in losses if name not in ranks]:
@@ -50,8 +59,8 @@ def judge_suite(results: Results, benches: Mapping[str, Results]) -> None:
 
 def _board(name: str, bench: Results) -> pd.DataFrame:
     board = bench.leaderboard.assign(dataset=name)
-    loss = board["mae"] if bench.metric == "mae" else 1 - board["accuracy"]
-    if bench.metric == "accuracy":
+    loss = bench.metric.loss(board[bench.metric.name])
+    if bench.metric.name == "accuracy":
         majority = 1 - bench.predictions["actual"].value_counts(normalize=True).max()
         board["skill"] = 1 - loss / majority if majority > 0 else np.nan
     loss = loss.map(lambda value: float(f"{value:.10g}"))  # rounding error breaks no tie

@@ -6,16 +6,15 @@ from harness.analysis.evidence import Evidence
 from harness.analysis.families import compare_families, describe_families
 from harness.analysis.intervals import uncertainty
 from harness.analysis.significance import ALPHA
-from harness.analysis.standing import leaks, scored
 from harness.analysis.wording import LEVEL, counted, figure, listed, metric_name, metric_value
-from harness.results import Results
+from harness.results import Results, scored
 
 FEW = 15  # with fewer blocks than this, a wide tie says more about the data than the models
 
 
 def judge(results: Results) -> None:
     """Add ties, intervals, pairwise tests and the verdict. docs/verdicts.md has the methods."""
-    board, metric = results.leaderboard.assign(tied_with_best=False), results.metric
+    board, metric = results.leaderboard.assign(tied_with_best=False), results.metric.name
     ran = scored(board)
     if ran.empty:
         results.tables["leaderboard"] = board
@@ -50,7 +49,7 @@ def judge(results: Results) -> None:
 
 def leak_warning(results: Results) -> list[str]:
     """The sentence that must open any verdict on leaking results."""
-    if leaks(results):
+    if results.leaking:
         return ["These results leak: models learnt from periods after those that they predict."]
     return []
 

@@ -1,20 +1,21 @@
 """`harness audit`: how far the evaluations that papers use flatter each model."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from harness.analysis.audit import IN_SAMPLE, SHUFFLED, TUNED_ON_TEST, judge_audit
-from harness.commands.run import Run
-from harness.engine.gather import Gatherer
-from harness.engine.record import results_of
-from harness.engine.runner import Request
-from harness.engine.study import Study
+from harness.commands.command import Command
+from harness.engine.evaluation import Evaluation
+from harness.engine.tables import Tables
 from harness.errors import InputError
+from harness.messages import Message
 from harness.protocol.folds import Fold
+from harness.protocol.study import Study
 from harness.results import Results
+
+_NO_FOLDS = dict.fromkeys(["folds", "repeats", "holdout", "fold_column"])
 
 
 def audit(source: Any, **options: Any) -> Results:
@@ -22,43 +23,42 @@ def audit(source: Any, **options: Any) -> Results:
 
     The options are those of `bench`. The flattering scores are in `results.tables["audit"]` alone.
     """
-    with Run("audit", source, options) as run:
+    with Command("audit", source, options) as command:
         notes: list[str] = []
-        honest = _honest(run, notes)
-        entries = run.entries(honest)
-        run.claim(honest.dataset.name, [honest], entries)
+        honest = _honest(command, notes)
+        evaluations = [Evaluation(honest, entry) for entry in command.entries(honest)]
+        command.claim(honest.dataset.name, evaluations)
+        command.evaluate(evaluations)
+        ran = [each.entry for each in evaluations if each.failure is None]
         studies = {
             IN_SAMPLE: _in_sample(honest),
             SHUFFLED: _shuffled(honest, notes),
             TUNED_ON_TEST: _tuned_on_test(honest),
         }
-        evaluations = run.evaluate([Request(honest, entry) for entry in entries])
-        results = results_of("audit", honest, evaluations)
-        results.notes += notes
-        ran = [each.entry for each in evaluations if each.trouble is None]
-        requests = [
-            (name, Request(study, entry))
+        leaking = {
+            name: [Evaluation(study, e) for e in ran if e.tuned or name != TUNED_ON_TEST]
             for name, study in studies.items()
-            for entry in ran
-            if study and (entry.tuned or name != TUNED_ON_TEST)
-        ]
-        done = list(zip(requests, run.evaluate([request for _, request in requests]), strict=True))
-        flattering = {}
-        for name, study in studies.items():
-            if study and (own := [each for (kind, _), each in done if kind == name]):
-                gatherer = Gatherer(study, own)
-                flattering[name] = gatherer.leaderboard(), gatherer.predictions()
-        judge_audit(results, flattering)
-        return run.publish(results)
+            if study
+        }
+        command.evaluate([each for own in leaking.values() for each in own])
+        tables = {name: Tables(own[0].study, own) for name, own in leaking.items() if own}
+        results = command.results(honest, evaluations)
+        results.notes += notes
+        judge_audit(
+            results, {name: (t.leaderboard(), t.predictions()) for name, t in tables.items()}
+        )
+        return command.publish(results)
 
 
-def _honest(run: Run, notes: list[str]) -> Study:
-    study = Study.of(run.dataset, run.settings)
+def _honest(command: Command, notes: list[str]) -> Study:
+    study = Study.of(command.dataset, command.settings)
     if not study.plan.leaking:
         return study
-    notes.append("--cv kfold leaks over time, so the honest scores use rolling origins instead.")
-    run.settings = run.settings.model_copy(update={"cv": "rolling", "folds": None, "repeats": None})
-    return Study.of(run.dataset, run.settings)
+    notes.append(
+        Message("The folds that you asked for leak, so the honest scores use the usual ones.")
+    )
+    command.settings = command.settings.model_copy(update=_NO_FOLDS | {"cv": "auto"})
+    return Study.of(command.dataset, command.settings)
 
 
 def _in_sample(study: Study) -> Study:
@@ -67,14 +67,17 @@ def _in_sample(study: Study) -> Study:
     scored = study.recipe.usable(table)
     if study.settings.focus is not None:
         scored &= table.group == table.group[study.plan.folds[0].test[0]]
-    return _with_folds(study, [Fold(final.train, np.flatnonzero(scored), inner=final.inner)])
+    return study.with_folds([Fold(final.train, np.flatnonzero(scored), inner=final.inner)])
 
 
 def _shuffled(study: Study, notes: list[str]) -> Study | None:
     """Folds that ignore time and groups; None where rows have neither."""
     if study.recipe.cv == "kfold":
         return None
-    changes = dict.fromkeys(["folds", "inner_folds", "horizon"]) | {
+    changes = _NO_FOLDS | {
+        "inner_folds": None,
+        "horizon": None,
+        "metric": None if study.metric.name == "mase" else study.settings.metric,
         "cv": "kfold",
         "repeats": 1,
         "drivers": "known",
@@ -84,15 +87,11 @@ def _shuffled(study: Study, notes: list[str]) -> Study | None:
     try:
         return Study.of(study.dataset, study.settings.model_copy(update=changes))
     except InputError as error:
-        notes.append(f"The shuffled evaluation was left out. {error}")
+        notes.append(Message("The shuffled evaluation was left out. {why}", why=str(error)))
         return None
 
 
 def _tuned_on_test(study: Study) -> Study:
     """The honest folds, with the one candidate that does best on all their test rows."""
-    tests = tuple(replace(fold, inner=()) for fold in study.plan.folds)
-    return _with_folds(study, [replace(fold, inner=tests) for fold in tests])
-
-
-def _with_folds(study: Study, folds: Sequence[Fold]) -> Study:
-    return replace(study, plan=replace(study.plan, folds=tuple(folds), leaking=True))
+    tests = tuple(replace(fold, inner=(), shows_fit=False) for fold in study.plan.folds)
+    return study.with_folds([replace(fold, inner=tests) for fold in tests])

@@ -2,15 +2,14 @@
 
 from typing import Any
 
-from harness.analysis.standing import scored
 from harness.analysis.verdict import judge
-from harness.commands.run import Run
-from harness.engine.gather import explanations
-from harness.engine.record import results_of
-from harness.engine.runner import Evaluation, Request
-from harness.engine.study import Study
+from harness.commands.command import Command
+from harness.engine.evaluation import Evaluation
+from harness.engine.tables import Tables
 from harness.forecasting.document import describe
-from harness.results import Results
+from harness.messages import Message
+from harness.protocol.study import Study
+from harness.results import Results, scored
 
 
 def bench(source: Any, **options: Any) -> Results:
@@ -18,33 +17,44 @@ def bench(source: Any, **options: Any) -> Results:
 
     The options are those of the command line, with underscores: `bench(df, target="y", lags=2)`.
     """
-    with Run("bench", source, options) as run:
-        study = Study.of(run.dataset, run.settings)
-        entries = run.entries(study)
-        run.claim(study.dataset.name, [study], entries)
-        named = bool(run.settings.models)
-        evaluations = run.evaluate(
-            [Request(study, entry, final=named or entry.model.explains) for entry in entries]
-        )
-        results = results_of("bench", study, evaluations)
+    with Command("bench", source, options) as command:
+        study = Study.of(command.dataset, command.settings)
+        named = bool(study.settings.models or study.variants)
+        evaluations = {
+            entry.label: Evaluation(
+                study, entry, with_final=named or entry.model.tags.explain_all_rows
+            )
+            for entry in command.entries(study)
+        }
+        every = list(evaluations.values())
+        command.claim(study.dataset.name, every)
+        command.evaluate(every)
+        results = command.results(study, every)
         judge(results)
-        by_label = {each.entry.label: each for each in evaluations}
-        ranked = [by_label[label] for label in scored(results.leaderboard)["model"]]
-        _save(run, study, ranked if named else ranked[:1], results)
-        results.tables |= explanations([each for each in ranked if each.entry.model.explains])
-        return run.publish(results)
+        ranked = scored(results.leaderboard)["model"].tolist()
+        first = [results.run.get("recommended") or label for label in ranked[:1]]
+        kept = [evaluations[label] for label in dict.fromkeys(first + ranked * named)]
+        _save(command, kept, results)
+        if "parameters" in results.tables:
+            results.tables["parameters"] = Tables(study, every).parameters()
+        return command.publish(results)
 
 
-def _save(run: Run, study: Study, evaluations: list[Evaluation], results: Results) -> None:
+def _save(command: Command, evaluations: list[Evaluation], results: Results) -> None:
     """Keep these models as they are when tuned and fitted on all rows."""
     for each in evaluations:
-        label = each.entry.label
-        final = each.final or run.evaluate([Request(study, each.entry, [], 1, final=True)])[0].final
+        each.with_final = True
+    command.evaluate([each for each in evaluations if each.final is None])
+    for each in evaluations:
+        label, final = each.entry.label, each.final
         assert final is not None
-        if final.status != "ok":
-            results.notes.append(f"{label} could not be fitted on all rows: {final.reason}.")
-            continue
         try:
-            results.saved[label] = describe(study, each, final)
-        except TypeError as reason:
-            results.notes.append(f"{label} was not saved: {reason}.")
+            if final.status == "ok":
+                results.saved[label] = describe(each)
+                continue
+            reason = final.reason
+        except TypeError as error:
+            reason = error.args[0]
+        results.notes.append(
+            Message("{model} was not saved: {reason}.", model=label, reason=reason)
+        )

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness.commands.run import Run
+from harness.commands.command import Command
 from harness.data import sources
-from harness.engine.entries import Entry
-from harness.engine.job import Outcome
-from harness.engine.runner import Request
-from harness.engine.study import Study
+from harness.engine.entries import Entries, Entry
+from harness.engine.evaluation import Evaluation
+from harness.engine.job import FoldResult
 from harness.models.adapter import Shape
+from harness.protocol.study import Study
 from harness.tuning.space import point_at
 
 ROWS, FOLDS, BUDGET = 24, 2, 2
@@ -35,28 +35,29 @@ def check_model(name: Any, plugins: Any = ()) -> Checks:
     """
     options = {"plugins": plugins, "timeout": SECONDS}
     quiet = {"cache": False, "tracking": False, "progress": False, "jobs": 1}
-    with Run("check-model", _table(), options | quiet) as run:
-        (entry,) = run.entries(_study(_table(), "regression"), [name])
+    with Command("bench", _table(), options | quiet) as command:
+        (entry,) = Entries(_study(_table(), "regression"), command.registry).rows([name])
         return Checks(
             {"task": task, "check": check, "result": result, "detail": detail}
             for task in entry.model.tasks
-            for check, (result, detail) in _Checker(run, entry, task).all()
+            for check, (result, detail) in _Checker(command, entry, task).all()
         )
 
 
 def _table() -> pd.DataFrame:
-    """A positive target that grows with two drivers."""
+    """A positive quarterly target that grows with two drivers."""
     steps = np.random.default_rng(0).normal([0.06, 0.02, 0], [0.03, 0.02, 0.01], (ROWS, 3))
     a, b, noise = np.exp(steps.cumsum(axis=0)).T
     columns = {"a<b": 50 * a, "产量[万吨]": 9 * b, "y": 200 * a**0.7 * b**0.3 * noise}
-    return pd.DataFrame({"year": np.arange(2000, 2000 + ROWS), **columns})
+    quarters = pd.period_range("2000Q1", periods=ROWS, freq="Q").astype(str)
+    return pd.DataFrame({"quarter": quarters, **columns})
 
 
 def _study(frame: pd.DataFrame, task: str) -> Study:
     if task == "classification":
         frame = frame.assign(y=np.where(frame["y"].diff() > 12, "fast", "slow"))
         frame.loc[frame.index[-1], "y"] = "unseen"  # a class that no training row has
-    options = {"target": "y", "time": "year", "folds": FOLDS, "inner_folds": 1, "task": task}
+    options = {"target": "y", "time": "quarter", "folds": FOLDS, "inner_folds": 1, "task": task}
     options |= {"budget": BUDGET, "features": list(_table().columns[1:3])}
     source, settings = sources.resolve(frame, options)
     return Study.of(sources.load(source, settings), settings)
@@ -66,40 +67,61 @@ Verdict = tuple[str, str]
 
 
 class _Checker:
-    def __init__(self, run: Run, entry: Entry, task: str) -> None:
-        self.run, self.entry, self.task = run, entry, task
+    def __init__(self, command: Command, entry: Entry, task: str) -> None:
+        self.command, self.entry, self.task = command, entry, task
         self.study = _study(_table(), task)
 
     def all(self) -> Iterator[tuple[str, Verdict]]:
-        first = self._outcomes(self.study)
+        first = self._results(self.study)
         yield "tunes, fits and predicts", _status(first)
         if _status(first)[0] != "passed":
             return
-        yield "gives the same predictions again", _same(first, self._outcomes(self.study))
-        yield "is blind to the target that it predicts", self._blind(first)
+        yield "gives the same predictions again", _same(first, self._results(self.study))
+        yield "keeps nothing from one fit for the next", self._forgetful(first)
+        yield "predicts a row alike, whatever other rows are asked", self._row_by_row()
         for corner, unit in (("lower", 0.0), ("upper", 1.0)):
             if self.entry.model.space:
-                at_corner = self._outcomes(self.study, self._fixed_at(unit))
+                at_corner = self._results(self.study, self._fixed_at(unit))
                 yield f"runs at its space's {corner} corner", _status(at_corner)
         untuned = replace(self.entry, budget=0)
         for what, change in AWKWARD.items():
             awkward = _study(change(_table()), self.task)
-            yield f"copes with {what}", _status(self._outcomes(awkward, untuned))
+            yield f"copes with {what}", _status(self._results(awkward, untuned))
         if self.entry.model.fast_path(self.task == "classification"):
-            plain = replace(
-                self.entry, model=replace(self.entry.model, fast=None, fast_classifier=None)
-            )
-            yield "has a true fast path", _same(first, self._outcomes(self.study, plain), 1e-7)
+            yield "has a true fast path", self._true_fast_path(first)
 
-    def _outcomes(self, study: Study, entry: Entry | None = None) -> list[Outcome]:
-        (evaluation,) = self.run.evaluate([Request(study, entry or self.entry)])
-        return [outcome for _, outcome in sorted(evaluation.seeds[0].items())]
+    def _results(self, study: Study, entry: Entry | None = None) -> list[FoldResult]:
+        self.command.evaluate([evaluation := Evaluation(study, entry or self.entry)])
+        return [result for _, result in sorted(evaluation.results[0].items())]
 
-    def _blind(self, first: list[Outcome]) -> Verdict:
-        y = self.study.table.y.copy()
-        y[-1] = 0 if self.study.table.classes else -y[-1]
-        changed = replace(self.study, table=replace(self.study.table, y=y))
-        return _same(first, self._outcomes(changed))
+    def _forgetful(self, first: list[FoldResult]) -> Verdict:
+        """A model that kept its later training rows would know an earlier fold's answers."""
+        backwards = self._results(self.study.with_folds(self.study.plan.folds[::-1]))
+        return _same(first, backwards[::-1])
+
+    def _row_by_row(self) -> Verdict:
+        """A model that scales by the rows it is asked for, or reads ahead, uses the future."""
+        fold, untuned = self.study.plan.folds[0], replace(self.entry, budget=0)
+        both = replace(fold, test=np.r_[fold.test, self.study.plan.folds[1].test])
+        if self.entry.model.series:
+            folds = [fold, both]
+        else:  # asked side by side, as rows with no order are
+            folds = [replace(each, origin=None, inner=()) for each in (fold, both)]
+        results = self._results(self.study.with_folds(folds), untuned)
+        if (status := _status(results))[0] != "passed":
+            return status
+        alone, together = results
+        return _same([alone], [replace(together, predicted=together.predicted[:1])], 1e-6)
+
+    def _true_fast_path(self, first: list[FoldResult]) -> Verdict:
+        model = replace(self.entry.model, fast=None, fast_classifier=None)
+        plain = self._results(self.study, replace(self.entry, model=model))
+        if notes := first[0].notes - plain[0].notes:
+            return "failed", min(notes)
+        losses = [[loss for each in own for _, loss, _ in each.trials] for own in (first, plain)]
+        if not np.allclose(losses[0], losses[1], rtol=1e-6, atol=0):
+            return "failed", "it scored some trials differently from the estimator"
+        return "passed", ""
 
     def _fixed_at(self, unit: float) -> Entry:
         space = self.entry.model.space_for(Shape(ROWS - FOLDS - 1, 2))
@@ -111,20 +133,20 @@ AWKWARD: dict[str, Callable[[pd.DataFrame], pd.DataFrame]] = {
     "a constant column": lambda frame: frame.assign(**{"a<b": 3.0}),
     "zeros and negatives": lambda frame: frame.assign(y=frame["y"] - frame["y"][5]),
     "missing cells": lambda frame: frame.mask(
-        np.eye(ROWS, 4, -8, bool) & (frame.columns != "year")
+        np.eye(ROWS, 4, -8, bool) & (frame.columns != "quarter")
     ),
     "nine rows": lambda frame: frame[:9],
 }
 
 
-def _status(outcomes: list[Outcome]) -> Verdict:
-    for outcome in outcomes:
-        if outcome.status != "ok":
-            return "skipped" if outcome.status == "skipped" else "failed", outcome.reason
+def _status(results: list[FoldResult]) -> Verdict:
+    for result in results:
+        if result.status != "ok":
+            return "skipped" if result.status == "skipped" else "failed", result.reason
     return "passed", ""
 
 
-def _same(first: list[Outcome], second: list[Outcome], tolerance: float = 0.0) -> Verdict:
+def _same(first: list[FoldResult], second: list[FoldResult], tolerance: float = 0.0) -> Verdict:
     if (status := _status(second))[0] != "passed":
         return "failed", status[1]
     for one, other in zip(first, second, strict=True):

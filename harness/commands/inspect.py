@@ -12,8 +12,8 @@ from harness.data.checks import jumps, missing_periods
 from harness.data.dataset import Dataset
 from harness.data.preparation import Prepared, dataset_of, prepare
 from harness.data.sources import Source
-from harness.engine.study import Study
 from harness.errors import InputError
+from harness.protocol.study import Study
 from harness.settings import Settings
 
 _FOLDS_SHOWN = 10

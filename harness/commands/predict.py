@@ -35,4 +35,4 @@ def _saved_in(results: Results | Path | str) -> dict[str, dict[str, Any]]:
     if isinstance(results, Results):
         return results.saved
     path = user_path(results)
-    return {path.stem: read_document(path)} if path.is_file() else files.read(path).saved
+    return {path.stem: read_document(path)} if path.is_file() else files.load_results(path).saved

@@ -7,17 +7,16 @@ from typing import Any
 import pandas as pd
 
 from harness.analysis.suite import judge_suite
-from harness.analysis.wording import listed
-from harness.commands.run import Run
+from harness.commands.command import Command
 from harness.data import sources as tables
-from harness.engine.record import results_of
-from harness.engine.runner import Request
-from harness.engine.study import Study
+from harness.engine.evaluation import Evaluation
 from harness.errors import InputError
+from harness.messages import Message
+from harness.protocol.study import Study
 from harness.results import Results
 
 # Options that describe a table. Built-in data sets and experiment files describe their own.
-ROLES = {"target", "time", "group", "features", "drop", "threshold", "task", "signs"}
+ROLES = {"target", "time", "group", "sample", "features", "drop", "threshold", "task", "signs"}
 
 
 def suite(sources: Any = (), *more: Any, **options: Any) -> Results:
@@ -28,22 +27,21 @@ def suite(sources: Any = (), *more: Any, **options: Any) -> Results:
     named = _named(sources) + [(None, source) for source in more]
     if not named:
         raise InputError("A suite needs data. Name two or more data sets or table files.")
-    with Run("suite", pd.DataFrame(), options) as run:
+    with Command("suite", pd.DataFrame(), options) as command:
         studies = _studies(named, options)
-        plugins = tuple(path for study in studies.values() for path in study.settings.plugins)
-        run.settings = run.settings.model_copy(update={"plugins": tuple(dict.fromkeys(plugins))})
-        requests = [
-            Request(study, entry) for study in studies.values() for entry in run.entries(study)
-        ]
-        run.claim("suite", studies.values(), [request.entry for request in requests])
-        done = list(zip(requests, run.evaluate(requests), strict=True))
-        benches = {
-            name: results_of("bench", study, [each for asked, each in done if asked.study is study])
+        plugins = dict.fromkeys(path for each in studies.values() for path in each.settings.plugins)
+        command.settings = command.settings.model_copy(update={"plugins": tuple(plugins)})
+        evaluations = {
+            name: [Evaluation(study, entry) for entry in command.entries(study)]
             for name, study in studies.items()
         }
-        results = _combined(benches)
+        every = [each for own in evaluations.values() for each in own]
+        command.claim("suite", every)
+        command.evaluate(every)
+        benches = {name: command.results(studies[name], own) for name, own in evaluations.items()}
+        results = _combined(command, benches)
         judge_suite(results, benches)
-        return run.publish(results)
+        return command.publish(results)
 
 
 def _named(sources: Any) -> list[tuple[str | None, Any]]:
@@ -76,15 +74,11 @@ def _studies(named: list[tuple[str | None, Any]], options: Mapping[str, Any]) ->
     return studies
 
 
-def _combined(benches: Mapping[str, Results]) -> Results:
+def _combined(command: Command, benches: Mapping[str, Results]) -> Results:
     """The benches' records side by side, under a `dataset` column or key."""
-    runs = {name: bench.run for name, bench in benches.items()}
-    run = {
-        "task": max(each["task"] for each in runs.values()),  # regression, if there is any
-        "dataset": {"name": "suite", "title": f"{len(runs)} data sets"},
-        "protocol": {"leaking": any(each["protocol"]["leaking"] for each in runs.values())},
-        "datasets": runs,
-    }
+    task = max(bench.run["task"] for bench in benches.values())  # regression, if there is any
+    run = command.record("suite", task)
+    run["datasets"] = {name: bench.studies[0] for name, bench in benches.items()}
     stacked = {
         table: pd.concat(
             {name: bench.table(table) for name, bench in benches.items()}, names=["dataset", None]
@@ -95,13 +89,17 @@ def _combined(benches: Mapping[str, Results]) -> Results:
     }
     notes = _attributed({name: bench.notes for name, bench in benches.items()})
     cautions = _attributed({name: bench.cautions for name, bench in benches.items()})
-    return Results("suite", "suite", stacked, run, notes=notes, cautions=cautions)
+    return Results(run, stacked, notes=notes, cautions=cautions)
 
 
 def _attributed(remarks: Mapping[str, list[str]]) -> list[str]:
     """Each remark once, after the data sets that it is about."""
     texts = dict.fromkeys(text for own in remarks.values() for text in own)
     return [
-        f"{listed([name for name, own in remarks.items() if text in own])}: {text}"
+        Message(
+            "{datasets}: {remark}",
+            datasets=[name for name, own in remarks.items() if text in own],
+            remark=text,
+        )
         for text in texts
     ]

@@ -1,79 +1,74 @@
-"""Rows of a leaderboard: a model with its tuner, budget and fixed parameters."""
+"""Rows of a leaderboard: from what the user asked for to a model, its tuner and its parameters."""
 
 import hashlib
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
-from harness.errors import InputError, unknown
+from harness.errors import InputError
+from harness.messages import Message
+from harness.models import RESERVED
 from harness.models.adapter import Model, Shape
 from harness.protocol.recipe import Recipe
 from harness.protocol.table import Table
-from harness.tuning.space import Choice, Params, Space
-from harness.tuning.tuner import Tuner
+from harness.tuning.space import Choice, Params, Space, dimension_of
+from harness.tuning.tuner import Tuner, tuner_from
 
 if TYPE_CHECKING:
     from harness.models.registry import Registry
-    from harness.settings import Settings
+    from harness.protocol.study import Study
 
-BUDGET, CHEAP_BUDGET, CHEAP_ROWS = 30, 200, 200
-
-_TREES = ("rf", "gbdt", "xgboost", "lightgbm", "catboost")
-_REGRESSORS = (
-    "linear",
-    "ridge",
-    "knn",
-    *_TREES,
-    "svr",
-    "pso-svr",
-    "bp",
-    "ssa-bp",
-    "gm11",
-    "gm-mlp",
-)
-_CLASSIFIERS = ("linear", "knn", *_TREES, "svm", "mlp", "bn-k2", "bn-bic")
+BUDGET, LARGE_BUDGET, LARGE_BUDGET_ROWS = 30, 200, 200
+USUAL_TUNER = "tpe"  # for ranges that are given to a model which is not tuned by default
 
 
 @dataclass(frozen=True)
 class Entry:
+    """One row of a leaderboard."""
+
     label: str  # as it was asked for
     model: Model
     tuner: Tuner
     budget: int
-    fixed: Params = field(default_factory=dict)  # a list, for a searchable one, is its choices
+    fixed: Params = field(default_factory=dict)  # the user's values
+    ranges: Space = field(default_factory=dict)  # the user's ranges and choices
+    variant: str | None = None  # its name among the study's variants
+    starts: Mapping[str, Tuner] = field(default_factory=dict)  # for the starting weights
+    built_in: bool = False  # whether the model is ours, whatever tunes it
     code: str = ""  # a digest of whatever code is not ours
 
     @property
     def base(self) -> str:
-        return self.model.base or self.model.name
+        return self.model.lineage.base or self.model.name
+
+    @property
+    def start(self) -> str | None:
+        """The tuner of the starting weights, or "none"; None if the model has no such weights."""
+        usual = self.model.lineage.start
+        return usual and str(self.fixed.get("start", usual))
 
     @property
     def tuned(self) -> bool:
-        return self.tuner.search is not None and bool(self.budget and self.model.space)
+        searchable = self.model.space or self.ranges
+        return self.tuner.search is not None and bool(self.budget and searchable)
+
+    def recipe(self, study: "Study") -> Recipe:
+        return study.variants[self.variant] if self.variant else study.recipe
 
     def space(self, shape: Shape) -> Space:
         """What is searched; empty if nothing is."""
         if not self.tuned:
             return {}
-        space = dict(self.model.space_for(shape))
-        for name in space.keys() & self.fixed.keys():
-            if isinstance(self.fixed[name], list):
-                space[name] = Choice(self.fixed[name])
-            else:
-                del space[name]
-        return space
+        space = {**self.model.space_for(shape), **self.ranges}
+        return {name: each for name, each in space.items() if name not in self.fixed}
 
     def params(self, shape: Shape, point: Params) -> Params:
-        """The defaults, overridden by what is fixed, then by a point of the search."""
-        space = self.model.space_for(shape)
-        fixed = {
-            name: value[0] if name in space and isinstance(value, list) else value
-            for name, value in self.fixed.items()
-        }
-        return {**self.model.defaults_for(shape), **fixed, **point}
+        """The defaults, overridden by the user's values, then by a point of the search."""
+        firsts = {name: r.values[0] for name, r in self.ranges.items() if isinstance(r, Choice)}
+        return {**self.model.defaults_for(shape), **firsts, **self.fixed, **point}
 
     def fit_seed(self, seed: int) -> int:
         return _derived(seed, self.base)
@@ -81,95 +76,195 @@ class Entry:
     def search_seed(self, seed: int) -> int:
         return _derived(seed, self.base, self.tuner.name)
 
-    def obstacle(self, table: Table, recipe: Recipe) -> str | None:
+    def obstacle(self, table: Table, recipe: Recipe) -> Message | None:
         """Why this model cannot serve the table at all, if so."""
-        model, task = self.model, "classification" if table.classes else "regression"
-        if task not in model.tasks:
-            return f"does not do {task}"
-        if model.series and not model.unordered and table.period is None:
-            return "needs a time column"
-        if model.series and not model.unordered and recipe.cv != "rolling":
-            return "needs rolling folds"
-        if model.needs_features and model.drivers != "ignored":
-            if model.series and not table.numeric.any():
-                return "needs numeric drivers"
-            if not (table.features or recipe.lags):
-                return "needs features" + (", or --lags" if table.period is not None else "")
+        model, offered = self.model, [name not in recipe.without for name in table.features]
+        if table.task not in model.tasks:
+            return (
+                Message("does not do classification")
+                if table.classes
+                else Message("does not do regression")
+            )
+        if model.series and not model.tags.unordered and table.period is None:
+            return Message("needs a time column")
+        if model.series and not model.tags.unordered and recipe.cv != "rolling":
+            return Message("needs rolling folds")
+        if model.tags.needs_features and model.drivers != "ignored":
+            if model.series and not table.numeric[offered].any():
+                return Message("needs numeric drivers")
+            if not (any(offered) or recipe.lags):
+                timed = table.period is not None
+                return Message("needs features, or --lags") if timed else Message("needs features")
         return None
 
 
-def default_lineup(table: Table, recipe: Recipe) -> tuple[str, ...]:
-    rolling = recipe.cv == "rolling"
-    if table.classes:
-        return ("majority", *["naive"] * rolling, *_CLASSIFIERS)
-    if not rolling:
-        return ("mean", *_REGRESSORS, "mlp")
-    seasonal = ("seasonal-naive", "seasonal-drift") if table.season > 1 else ()
-    return ("naive", "drift", "mean-growth", *seasonal, *_REGRESSORS, "ensemble")
+class Entries:
+    """Makes the entries of one study, from names such as `xgboost+ssa` or `WOA-LSTM`, from
+    adapters, and from scikit-learn estimators."""
+
+    def __init__(self, study: "Study", registry: "Registry") -> None:
+        self.study, self.settings, self.registry = study, study.settings, registry
+        self.own_tuners: dict[str, Tuner] = {}  # those that were handed over in Python
+        self._wrapped: dict[int, Tuner] = {}  # the same, by the object that was handed over
+        self.tuners = [self.tuner(item) for item in self.settings.tuners or ()]
+
+    def rows(self, asked: Iterable[Any], each_tuner: bool = True) -> list[Entry]:
+        """The asked models, under each of the settings' tuners, and then the settings' variants."""
+        asked, rows = list(asked), dict[str, Entry]()
+        plugins = self.registry.models.keys() - self.registry.built_in.keys()
+        taken = {*RESERVED, *plugins, *(getattr(item, "name", str(item)) for item in asked)}
+        for item in asked:
+            entry = self.entry(_adapter_for(item, taken | rows.keys()))
+            for each in self._under_each_tuner(entry) if each_tuner else [entry]:
+                _add(rows, each)
+        for name, variant in self.settings.variants.items():
+            entry = self.entry(_adapter_for(variant.model, taken), variant.params)
+            _add(rows, replace(entry, label=name, variant=name))
+        if not rows:
+            raise InputError("--models is empty. Name at least one; `harness models` lists them.")
+        known = {*rows, *(entry.model.name for entry in rows.values())}
+        for name in self.settings.params.keys() - known:
+            self._named(name.strip().lower())
+        return list(rows.values())
+
+    def entry(
+        self, item: str | Model, params: Params | None = None, tuner: Tuner | None = None
+    ) -> Entry:
+        """`params` and `tuner` override those of the name and the settings."""
+        from harness.models.provenance import object_digest
+
+        label, named = item.strip().lower() if isinstance(item, str) else item.name, Params()
+        if isinstance(item, str):
+            item, named_tuner, named = self._named(label)
+            tuner = tuner or named_tuner
+        fixed, ranges = self._split(item, named | self._params(item, label) | (params or {}))
+        if tuner is None:
+            usual = self.tuner(item.tuner)
+            tuner = self.tuner(USUAL_TUNER) if ranges and usual.search is None else usual
+        starts, code = self._starts(item, fixed, ranges), ""
+        parts: list[Model | Tuner] = [item, tuner, *starts.values()]
+        for each in parts:
+            code += object_digest(each) if (own := self.registry.digest(each)) is None else own
+        try:
+            json.dumps([fixed, [vars(each) for each in ranges.values()]])
+        except TypeError:  # a function or another object, whose repr does not show what it does
+            code += object_digest((fixed, ranges))
+        ours, budget = self.registry.digest(item) == "", self._budget(item)
+        return Entry(label, item, tuner, budget, fixed, ranges, None, starts, ours, code)
+
+    def tuner(self, item: Any) -> Tuner:
+        if isinstance(item, str):
+            name = item.strip().lower()
+            return self.own_tuners.get(name) or self.registry.tuner(name)
+        if id(item) not in self._wrapped:
+            tuner = tuner_from(item)
+            name = _free_name(tuner.name, self.own_tuners.keys())
+            self._wrapped[id(item)] = self.own_tuners[name] = replace(tuner, name=name)
+        return self._wrapped[id(item)]
+
+    def retuned(self, entry: Entry, tuner: Tuner) -> Entry:
+        """The same model and parameters under another tuner, named `model+tuner`."""
+        is_named = self.registry.models.get(entry.model.name) is entry.model
+        plain = is_named and entry.start in (None, "none") and entry.variant is None
+        stem = entry.base if plain else entry.label
+        label = f"{stem}+{tuner.name}"
+        params = {**entry.fixed, **entry.ranges, **self.settings.params.get(label, {})}
+        return replace(self.entry(entry.model, params, tuner), label=label, variant=entry.variant)
+
+    def _under_each_tuner(self, entry: Entry) -> Iterator[Entry]:
+        """A name that says its own tuner, as `svr+pso` and `pso-svr` do, stays as it is."""
+        plain = entry.model.lineage.base is None and self.registry.find(entry.label) is not None
+        plain = plain and "+" not in entry.label
+        handed_over = self.registry.digest(entry.model) is None
+        if self.tuners and (entry.model.space or entry.ranges) and (plain or handed_over):
+            yield from (self.retuned(entry, tuner) for tuner in self.tuners)
+        else:
+            yield entry
+
+    def _named(self, label: str) -> tuple[Model, Tuner | None, Params]:
+        """The model, the tuner and the parameters that `MODEL+TUNER` or `TUNER-MODEL` says."""
+        name, plus, after = label.partition("+")
+        tuner, model = self.tuner(after) if plus else None, self.registry.find(name)
+        if model is not None:
+            return model, tuner, {}
+        spelt = name.translate(str.maketrans("_–— ", "----"))
+        for prefix in sorted({*self.own_tuners, *self.registry.tuners}, key=len, reverse=True):
+            if spelt.startswith(start := f"{prefix.replace('_', '-')}-"):
+                model = self.registry.model(spelt.removeprefix(start))
+                if model.lineage.start is not None:
+                    return model, tuner, {"start": prefix}
+                if plus:
+                    raise InputError(f"{label!r} names two tuners for one search. Keep one.")
+                if not model.space:
+                    raise InputError(f"{label!r} has nothing to search. Use {model.name!r}.")
+                return model, self.tuner(prefix), {}
+        return self.registry.model(name), tuner, {}
+
+    def _params(self, model: Model, label: str) -> Params:
+        """Those given for the model, then for this row's own name."""
+        given = {name.strip().lower(): own for name, own in self.settings.params.items()}
+        names = dict.fromkeys([model.name, label.partition("+")[0], label])
+        return {key: value for name in names for key, value in given.get(name, {}).items()}
+
+    def _split(self, model: Model, params: Params) -> tuple[Params, Space]:
+        """Values apart from ranges. For a plugin, only a searched parameter's list is choices."""
+        table, fixed, ranges = self.study.table, {}, {}
+        usual = model.space_for(Shape(len(table.y), max(len(table.features), 1)))
+        built_in = self.registry.digest(model) == ""
+        for name, value in params.items():
+            takes_list = name in model.tags.list_parameters or not (built_in or name in usual)
+            listed = isinstance(value, list) and not takes_list
+            try:
+                dimension = Choice(value) if listed else dimension_of(value, usual.get(name))
+            except (TypeError, ValueError) as error:
+                raise InputError(f"{model.name}.{name} cannot be {value!r}: {error}.") from None
+            if dimension is None:
+                fixed[name] = value
+            else:
+                ranges[name] = dimension
+        return fixed, ranges
+
+    def _starts(self, model: Model, fixed: Params, ranges: Space) -> dict[str, Tuner]:
+        if model.lineage.start is None:
+            return {}
+        choices = getattr(ranges.get("start"), "values", ())
+        if "start" not in fixed and model.lineage.start not in self.registry.tuners:
+            return {name: self.tuner(name) for name in choices}  # a plugin's own search
+        if not isinstance(start := fixed.get("start", model.lineage.start), str):
+            start = fixed["start"] = self.tuner(start).name
+        return {name: self.tuner(name) for name in (start, *choices)}
+
+    def _budget(self, model: Model) -> int:
+        if self.settings.budget is not None:
+            return self.settings.budget
+        small = len(self.study.table.y) <= LARGE_BUDGET_ROWS
+        return LARGE_BUDGET if model.tags.large_budget and small else BUDGET
 
 
-def resolve_entries(
-    asked: Iterable[Any], registry: "Registry", settings: "Settings", table: Table
-) -> list[Entry]:
-    """Entries for names such as 'xgboost+ssa', for adapters, and for scikit-learn estimators."""
-    asked, entries = list(asked), dict[str, Entry]()
-    taken = {*registry.models, *(item.name for item in asked if isinstance(item, Model))}
-    for item in asked:
-        if not isinstance(item, str | Model):
-            item = _adapter_for(item, taken | entries.keys())
-        entry = _entry(item, registry, settings, table)
-        if entry.label in entries:
-            raise InputError(f"The model {entry.label!r} is asked for twice. Name each row once.")
-        entries[entry.label] = entry
-    if not entries:
-        raise InputError("--models is empty. Name at least one; `harness models` lists them.")
-    known = {*entries, *registry.models, *(entry.model.name for entry in entries.values())}
-    for name in settings.params:
-        model, plus, tuner = name.partition("+")
-        if model not in known:
-            raise unknown("model in the parameters", name, known)
-        if plus:
-            registry.tuner(tuner)
-    return list(entries.values())
+def _add(rows: dict[str, Entry], entry: Entry) -> None:
+    if rows.setdefault(entry.label, entry) is not entry:
+        raise InputError(f"The model {entry.label!r} is asked for twice. Name each row once.")
 
 
-def _entry(item: str | Model, registry: "Registry", settings: "Settings", table: Table) -> Entry:
-    from harness.models.provenance import object_digest
-
-    if isinstance(item, str):
-        label = item.strip().lower()
-        name, plus, tuner_name = label.partition("+")
-        model = registry.model(name)
-        tuner = registry.tuner(tuner_name if plus else model.tuner)
-    else:
-        model, label, tuner = item, item.name, registry.tuner(item.tuner)
-    cheap = model.cheap and len(table.y) <= CHEAP_ROWS
-    budget = (CHEAP_BUDGET if cheap else BUDGET) if settings.budget is None else settings.budget
-    fixed = {**settings.params.get(model.name, {}), **settings.params.get(label, {})}
-    digest = registry.digest(model)
-    code = (object_digest(model) if digest is None else digest) + (registry.digest(tuner) or "")
-    try:
-        json.dumps(fixed)
-    except TypeError:  # a function or another object, whose repr does not show what it does
-        code += object_digest(fixed)
-    return Entry(label, model, tuner, budget, fixed, code)
-
-
-def _adapter_for(estimator: Any, taken: set[str]) -> Model:
-    """Named after its class, with a number if that name is taken."""
-    if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
+def _adapter_for(item: Any, taken: set[str]) -> str | Model:
+    """An estimator is named after its class, with a number if that name is taken."""
+    if isinstance(item, str | Model):
+        return item
+    if isinstance(item, type) or not hasattr(item, "get_params"):
         raise InputError(
-            f"{estimator!r} is not a model. Give a name, a harness.Model, or an instance of a "
+            f"{item!r} is not a model. Give a name, a harness.Model, or an instance of a "
             "scikit-learn estimator."
         )
     from sklearn.base import clone, is_classifier
 
-    side = "classifier" if is_classifier(estimator) else "regressor"
-    stem = type(estimator).__name__.lower()
+    side = "classifier" if is_classifier(item) else "regressor"
+    factory: dict[str, Any] = {side: partial(_configured, clone(item))}
+    return Model(_free_name(type(item).__name__.lower(), taken), **factory, min_rows=2)
+
+
+def _free_name(stem: str, taken: Container[str]) -> str:
     names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-    name = next(name for name in names if name not in taken)
-    factory: dict[str, Any] = {side: partial(_configured, clone(estimator))}
-    return Model(name, **factory, min_rows=2)
+    return next(name for name in names if name not in taken)
 
 
 def _configured(estimator: Any, **params: Any) -> Any:

@@ -1,88 +1,167 @@
-"""Puts a study's tables together with the facts and notes that say how they came about."""
+"""What goes beside the score tables: the study's facts, the notes, and the models' own tables."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from harness.engine.gather import Gatherer
-from harness.engine.runner import Evaluation
-from harness.engine.study import Study
-from harness.results import Results
+import pandas as pd
+
+from harness.engine.evaluation import Evaluation
+from harness.messages import Message
+from harness.protocol.study import Study
+from harness.results.run import DatasetRecord, ProtocolRecord, StudyRecord
+from harness.results.tables import SCHEMAS
 
 
-def results_of(command: str, study: Study, evaluations: Sequence[Evaluation]) -> Results:
-    dataset = study.dataset
-    return Results(
-        command,
-        dataset.name,
-        Gatherer(study, evaluations).tables(),
-        facts(study),
-        notes=[*dataset.notes, *study.plan.notes, *_notes(study, evaluations)],
-        cautions=list(dataset.cautions),
+def study_record(study: Study) -> StudyRecord:
+    """The part of run.json that describes the data and the protocol."""
+    dataset, settings, recipe, plan = study.dataset, study.settings, study.recipe, study.plan
+    classes = study.table.classes
+    return StudyRecord(
+        fingerprint=dataset.fingerprint,
+        task=dataset.task,
+        dataset=DatasetRecord(
+            name=dataset.name,
+            title=dataset.title,
+            rows=len(dataset.frame),
+            target=dataset.target,
+            unit=dataset.units.get(dataset.target),
+            units=dict(dataset.units),
+            time=dataset.time,
+            group=dataset.group,
+            features=list(dataset.features),
+            classes=list(classes) or None,
+            positive=classes[study.table.positive] if len(classes) == 2 else None,
+            threshold=dataset.threshold,
+            breaks=list(dataset.breaks),
+        ),
+        protocol=ProtocolRecord(
+            cv=recipe.cv,
+            given_by=settings.own_folds,
+            folds=len(plan.folds),
+            repeats=plan.repeats,
+            inner_folds=max(len(fold.inner) for fold in plan.folds),
+            horizon=plan.horizon,
+            form=recipe.form,
+            lags=recipe.lags,
+            drivers=recipe.drivers,
+            select=recipe.select,
+            gra_scaling=recipe.gra_scaling,
+            focus=settings.focus,
+            metric=recipe.metric,
+            alpha=settings.alpha,
+            leaking=plan.leaking,
+        ),
     )
 
 
-def facts(study: Study) -> dict[str, Any]:
-    """The part of run.json that describes the data and the protocol."""
-    dataset, recipe, plan = study.dataset, study.recipe, study.plan
-    return {
-        "fingerprint": dataset.fingerprint,
-        "task": dataset.task,
-        "dataset": {
-            "name": dataset.name,
-            "title": dataset.title,
-            "rows": len(dataset.frame),
-            "target": dataset.target,
-            "unit": dataset.units.get(dataset.target),
-            "time": dataset.time,
-            "group": dataset.group,
-            "features": list(dataset.features),
-            "classes": list(dataset.classes) if dataset.classes else None,
-            "threshold": dataset.threshold,
-            "breaks": list(dataset.breaks),
-        },
-        "protocol": {
-            "cv": recipe.cv,
-            "folds": len(plan.folds),
-            "repeats": plan.repeats,
-            "inner_folds": max(len(fold.inner) for fold in plan.folds),
-            "horizon": plan.horizon,
-            "form": recipe.form,
-            "lags": recipe.lags,
-            "drivers": recipe.drivers,
-            "select": recipe.select,
-            "gra_scaling": recipe.gra_scaling,
-            "focus": study.settings.focus,
-            "leaking": plan.leaking,
-        },
-    }
-
-
-def _notes(study: Study, evaluations: Sequence[Evaluation]) -> list[str]:
-    models = defaultdict(list)
-    for each in evaluations:
-        outcomes = (outcome for seed in each.seeds for outcome in seed.values())
-        for note in sorted({note for outcome in outcomes for note in outcome.notes}):
-            if each.trouble is None:
-                models[note].append(each.entry.label)
-    notes = [
-        f"{'Each of ' * (len(names) > 1)}{', '.join(names)} {note}."
-        for note, names in models.items()
+def notes_on(study: Study, evaluations: Sequence[Evaluation]) -> list[str]:
+    return [
+        *study.dataset.notes,
+        *study.plan.notes,
+        *_on_the_metrics(study),
+        *_on_the_models(evaluations),
+        *_on_the_settings(study, evaluations),
     ]
-    table, recipe = study.table, study.recipe
-    if not table.classes and any((table.y[fold.test] == 0).any() for fold in study.plan.folds):
-        notes.append("MAPE is undefined, because a scored target is zero.")
-    if recipe.select and recipe.select.startswith("gra"):
-        scaling = "its range"
-        if recipe.gra_scaling != "range":
-            scaling = f"its {recipe.gra_scaling} value (or, if that is zero, its range)"
-        notes.append(
-            f"Relational grades (ρ = 0.5) scale each column by {scaling}; --gra-scaling changes "
-            "this, and may change the ranking."
+
+
+def _on_the_metrics(study: Study) -> Iterator[Message]:
+    table = study.table
+    if not table.classes and (study.truth.actual == 0).any():
+        yield Message("MAPE is undefined, because a scored target is zero.")
+    if not table.classes and study.plan.leaking and table.period is not None:
+        yield Message("On shuffled periods, skill is measured against the training mean.")
+    if table.classes and study.settings.metric is None and study.metric.name != "accuracy":
+        yield Message(
+            "Some classes are much rarer than others, so accuracy would favour always giving the "
+            "commonest class. Models are ranked by {metric} instead; --metric changes this.",
+            metric=study.metric.label,
         )
-    if study.plan.leaking and not table.classes:
-        notes.append("On shuffled periods, skill is measured against the training mean.")
-    running = {name for each in evaluations for name in (each.entry.label, each.entry.model.name)}
-    if idle := sorted(study.settings.params.keys() - running):
-        notes.append(f"Parameters were given for {', '.join(idle)}, which did not run.")
-    return notes
+    if len(table.classes) == 2:
+        name, threshold = str(table.classes[table.positive]), study.dataset.threshold
+        if threshold is not None:
+            name = f"{'≤' if table.positive else '>'} {threshold:g}"
+        yield Message("F1 is the score for finding the class '{name}'.", name=name)
+
+
+def _on_the_models(evaluations: Sequence[Evaluation]) -> Iterator[Message]:
+    models = defaultdict(list)
+    for each in (each for each in evaluations if each.failure is None):
+        notes = {note for _, _, result in each.successes() for note in result.notes}
+        for note in sorted({*notes, *_on_the_search(each)}):
+            models[note].append(each.entry.label)
+    for note, names in models.items():
+        yield Message("{models:99}: {note}", models=names, note=note)
+
+
+def _on_the_search(each: Evaluation) -> Iterator[Message]:
+    """A name such as woa-lstm does not say what is searched."""
+    entry, searched = each.entry, each.results[0][len(each.study.plan.folds) - 1].searched
+    if entry.label == entry.model.name or entry.variant:
+        return
+    if entry.start not in (None, "none") and "+" not in entry.label:
+        yield Message(
+            "{tuner} searched the starting weights of {model}.",
+            tuner=entry.start,
+            model=entry.base,
+        )
+    elif searched and entry.label.startswith(entry.tuner.name):
+        yield Message(
+            "{tuner} searched these parameters of {model}: {names:99}.",
+            tuner=entry.tuner.name,
+            model=entry.base,
+            names=list(searched),
+        )
+
+
+def _on_the_settings(study: Study, evaluations: Sequence[Evaluation]) -> Iterator[Message]:
+    if any(each.recipe.selection.relational for each in evaluations):
+        yield Message(
+            "Grey relational grades (ρ = 0.5) depend on how the columns are scaled. This run "
+            "used --gra-scaling {scaling}; another scaling may rank the features differently.",
+            scaling=study.recipe.gra_scaling,
+        )
+    labels = [each.entry.label for each in evaluations]
+    running = {*labels, *(label.partition("+")[0] for label in labels)}
+    running |= {name for each in evaluations for name in (each.entry.model.name, each.entry.base)}
+    if idle := sorted(name for name in study.settings.params if name.lower() not in running):
+        yield Message("Parameters were given for {models:99}, which did not run.", models=idle)
+
+
+def explained_tables(evaluations: Sequence[Evaluation]) -> dict[str, pd.DataFrame]:
+    """What the models' `explain()` returned, at the first seed: by fold, or on all rows."""
+    tables: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for each in (each for each in evaluations if each.failure is None):
+        for name, record in _explained(each):
+            tables[_own_name(name)].append({"model": None} | record | {"model": each.entry.label})
+    return {name: pd.DataFrame(records) for name, records in tables.items()}
+
+
+def _explained(each: Evaluation) -> Iterator[tuple[str, dict[str, Any]]]:
+    tags = each.entry.model.tags
+    if not tags.explain_all_rows:
+        for _, at, result in (found for found in each.successes() if found[0] == 0):
+            for name, records in result.tables.items():
+                yield from ((name, {"fold": at} | record | {"fold": at}) for record in records)
+    elif each.final:
+        for name, records in each.final.tables.items():
+            stable = name in tags.stable_tables
+            yield from ((name, record) for record in (_stable(each, name) if stable else records))
+
+
+def _stable(each: Evaluation, name: str) -> Iterator[dict[str, Any]]:
+    """Each record with the share of folds that gave it, and whether the fit on all rows did."""
+    assert each.final is not None
+    folds = [result for _, _, result in each.successes()]
+    counts = Counter(tuple(record.items()) for r in folds for record in r.tables.get(name, []))
+    final = {tuple(record.items()) for record in each.final.tables[name]}
+    for items in sorted({*counts, *final}, key=lambda items: (-counts[items], items)):
+        yield dict(items) | {"stability": counts[items] / len(folds), "final": items in final}
+
+
+def _own_name(name: str) -> str:
+    """A name that is safe for a file, and that is not one of the harness's own tables."""
+    plain = re.sub(r"[^\w\- ]", "_", name)[:100] or "table"
+    ours = SCHEMAS.get(plain.lower())
+    return f"model_{plain}" if ours and not (ours.from_models and plain == ours.name) else plain

@@ -1,116 +1,127 @@
-"""Shares folds out among an executor's slots, and checkpoints each as it finishes."""
+"""Shares the folds of some evaluations among the workers, and caches each as it finishes."""
 
-import uuid
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 
-import cloudpickle
-
 from harness.engine.cache import Cache
-from harness.engine.executors import Executor
-from harness.engine.job import Job, Outcome
-from harness.engine.workers import Parcel
+from harness.engine.evaluation import FINAL, Evaluation
+from harness.engine.job import FoldResult, Job
+from harness.engine.workers import PickledJob, Pool
+from harness.messages import Message
 from harness.protocol.folds import Fold
 
-FINAL = -1  # the number of the fold that fits all rows: the score does not depend on it
 Progress = Callable[[float, float, str], None]
+WAKE_SECONDS = 0.2  # on Windows, Ctrl-C cannot end a wait that has no time limit
 
 
 @dataclass(eq=False)
-class Chain:
-    """A job's folds. One slot takes them in order where it can, since neighbours share fits."""
+class _Queue:
+    """A job's folds. One worker takes them in order where it can, since neighbours share fits."""
 
     job: Job
     folds: dict[int, Fold]
-    outcomes: dict[int, Outcome] = field(default_factory=dict)
+    results: dict[int, FoldResult]
     waiting: deque[int] = field(default_factory=deque)
-    slots: list[int] = field(default_factory=list)  # those that have worked on it, first first
-    parcel: Parcel | None = None  # while it is being worked on
+    slots: list[int] = field(default_factory=list)  # the workers that have served it, in order
+    pickled: PickledJob | None = None  # while it is being worked on
 
     @property
     def spent(self) -> float:
-        return sum(outcome.seconds for at, outcome in self.outcomes.items() if at != FINAL)
+        return sum(result.seconds for at, result in self.results.items() if at != FINAL)
 
     @property
     def fold_cost(self) -> float:
         entry = self.job.entry
-        return entry.model.cost * (1 + entry.budget * entry.tuned)
+        return entry.model.tags.cost * (1 + entry.budget * entry.tuned)
+
+    @property
+    def urgency(self) -> tuple[bool, bool, float]:
+        """A user's parameters are tried first, so that a mistake in them is reported at once."""
+        fresh, entry = not self.slots, self.job.entry
+        return (
+            fresh,
+            fresh and bool(entry.fixed or entry.ranges),
+            self.fold_cost * len(self.waiting),
+        )
 
 
-def run_chains(
-    chains: Sequence[Chain], executor: Executor, cache: Cache, timeout: float, progress: Progress
-) -> None:
-    """Fill in each chain's outcomes. A chain ends at its first failure or timeout."""
-    for chain in chains:
-        for at, fold in chain.folds.items():
-            if outcome := cache.get(chain.job, fold):
-                chain.outcomes[at] = outcome
-            else:
-                chain.waiting.append(at)
-    total = sum(chain.fold_cost * len(chain.waiting) for chain in chains)
-    last: dict[int, Chain] = {}
-    running: dict[Future[Outcome], tuple[int, Chain, int]] = {}
-    threads = ThreadPoolExecutor(executor.size)
-    try:
+@dataclass
+class Scheduler:
+    pool: Pool
+    cache: Cache
+    timeout: float  # seconds for all the folds of one job
+
+    def run(self, evaluations: Sequence[Evaluation], progress: Progress) -> None:
+        """Fill in each evaluation's results. A job ends at its first failure or timeout."""
+        queues = [_Queue(*job) for each in evaluations for job in each.jobs()]
+        for queue in queues:
+            for at, fold in queue.folds.items():
+                if result := self.cache.get(queue.job, fold):
+                    queue.results[at] = result
+                else:
+                    queue.waiting.append(at)
+        threads = ThreadPoolExecutor(self.pool.size)
+        try:
+            self._work_through(queues, threads, progress)
+        finally:
+            threads.shutdown(wait=False)
+
+    def _work_through(
+        self, queues: list[_Queue], threads: ThreadPoolExecutor, progress: Progress
+    ) -> None:
+        total = sum(queue.fold_cost * len(queue.waiting) for queue in queues)
+        last: dict[int, _Queue] = {}
+        running: dict[Future[FoldResult], tuple[int, _Queue, int]] = {}
         while True:
             busy = {slot for slot, _, _ in running.values()}
-            for slot in (slot for slot in range(executor.size) if slot not in busy):
-                if not (task := _next_task(chains, slot, last.get(slot))):
+            for slot in (slot for slot in range(self.pool.size) if slot not in busy):
+                if not (task := _next_fold(queues, slot, last.get(slot))):
                     break
-                last[slot], at = task
-                chain, left = last[slot], max(timeout - last[slot].spent, 0)
-                future = threads.submit(_attempt, executor, slot, chain, at, left)
-                running[future] = (slot, chain, at)
+                last[slot], left = task[0], max(self.timeout - task[0].spent, 0)
+                running[threads.submit(self._attempt, slot, *task, left)] = (slot, *task)
             if not running:
                 return
-            active = [chain for _, chain, _ in running.values()]
-            ahead = sum(chain.fold_cost * len(chain.waiting) for chain in chains)
-            done = total - ahead - sum(chain.fold_cost for chain in active)
-            progress(done, total, ", ".join(sorted({chain.job.entry.label for chain in active})))
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                _, chain, at = running.pop(future)
-                _record(chain, at, future.result(), cache, timeout)
-    finally:
-        threads.shutdown(wait=False)
+            active = [queue for _, queue, _ in running.values()]
+            ahead = sum(queue.fold_cost * len(queue.waiting) for queue in queues)
+            done = total - ahead - sum(queue.fold_cost for queue in active)
+            progress(done, total, ", ".join(sorted({queue.job.entry.label for queue in active})))
+            for future in wait(running, WAKE_SECONDS, FIRST_COMPLETED).done:
+                _, queue, at = running.pop(future)
+                self._record(queue, at, future.result())
 
-
-def _attempt(executor: Executor, slot: int, chain: Chain, at: int, seconds: float) -> Outcome:
-    if (parcel := chain.parcel) is None:
+    def _attempt(self, slot: int, queue: _Queue, at: int, seconds: float) -> FoldResult:
         try:
-            payload = cloudpickle.dumps(chain.job)
+            pickled = queue.pickled = queue.pickled or PickledJob.of(queue.job, self.pool.name)
         except Exception as error:  # pickling runs other people's code, which may raise anything
-            return Outcome("failed", f"cannot be sent to a worker: {error}")
-        editable_in = executor.name if chain.job.entry.code else None
-        parcel = chain.parcel = Parcel(payload, uuid.uuid4().hex, editable_in)
-    return executor.run(slot, parcel, chain.folds[at], seconds)
+            reason = Message("cannot be sent to a worker: {error}", error=str(error))
+            return FoldResult("failed", reason)
+        return self.pool.run(slot, pickled, queue.folds[at], seconds)
+
+    def _record(self, queue: _Queue, at: int, result: FoldResult) -> None:
+        if result.status == "timeout" or (
+            at != FINAL and queue.spent + result.seconds > self.timeout
+        ):
+            reason = Message(
+                "took more than {seconds:g} s; raise --timeout or lower --budget",
+                seconds=self.timeout,
+            )
+            result = FoldResult("timeout", reason)
+        if result.status in ("failed", "timeout") and at != FINAL:
+            queue.waiting.clear()
+        if not queue.waiting:
+            queue.pickled = None
+        queue.results[at] = result
+        self.cache.put(queue.job, queue.folds[at], result)
 
 
-def _next_task(chains: Sequence[Chain], slot: int, own: Chain | None) -> tuple[Chain, int] | None:
-    """Carry on; or start the costliest chain; or help the longest one, from its far end."""
+def _next_fold(queues: list[_Queue], slot: int, own: _Queue | None) -> tuple[_Queue, int] | None:
+    """Carry on; or start the costliest job; or help the longest one, from its far end."""
     if own is None or not own.waiting:
-        unfinished = [chain for chain in chains if chain.waiting]
+        unfinished = [queue for queue in queues if queue.waiting]
         if not unfinished:
             return None
-        own = max(unfinished, key=_urgency)
+        own = max(unfinished, key=lambda queue: queue.urgency)
         own.slots.append(slot)
     return own, own.waiting.popleft() if own.slots[0] == slot else own.waiting.pop()
-
-
-def _urgency(chain: Chain) -> tuple[bool, bool, float]:
-    """Fixed parameters are tried first, so that a mistake in them is reported at once."""
-    fresh = not chain.slots
-    return fresh, fresh and bool(chain.job.entry.fixed), chain.fold_cost * len(chain.waiting)
-
-
-def _record(chain: Chain, at: int, outcome: Outcome, cache: Cache, timeout: float) -> None:
-    if outcome.status == "timeout" or (at != FINAL and chain.spent + outcome.seconds > timeout):
-        reason = f"took more than {timeout:g} s; raise --timeout or lower --budget"
-        outcome = Outcome("timeout", reason)
-    if outcome.status in ("failed", "timeout") and at != FINAL:
-        chain.waiting.clear()
-    if not chain.waiting:
-        chain.parcel = None
-    chain.outcomes[at] = outcome
-    cache.put(chain.job, chain.folds[at], outcome)

@@ -8,16 +8,20 @@ import signal
 import sys
 import threading
 import time
+import uuid
 import warnings
+from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, NamedTuple
 
+import cloudpickle
 import loky
 
+from harness.messages import Message
+
 if TYPE_CHECKING:
-    from harness.engine.evaluation import Evaluator
-    from harness.engine.job import Outcome
+    from harness.engine.job import FoldResult, Job
     from harness.protocol.folds import Fold
 
 ONE_THREAD = dict.fromkeys(
@@ -26,14 +30,42 @@ ONE_THREAD = dict.fromkeys(
 IMPORT_SECONDS = 60  # allowed beyond the timeout, for starting up and importing libraries
 
 
-@dataclass(frozen=True)
-class Parcel:
-    """A pickled job. Only the worker's own process unpacks it, and so imports its code."""
+class PickledJob(NamedTuple):
+    """Only the worker's own process unpacks it, and so imports its code."""
 
     payload: bytes
-    name: str  # unique: no two parcels share what a worker remembers
-    # For code that the user may edit, the run that sent it. Later runs get a fresh process.
+    name: str  # unique, so that no two share what a worker remembers
+    # For code that the user may edit, the pool that sent it. Later pools get a fresh process.
     editable_in: str | None
+
+    @classmethod
+    def of(cls, job: "Job", pool: str) -> "PickledJob":
+        return cls(cloudpickle.dumps(job), uuid.uuid4().hex, pool if job.entry.code else None)
+
+
+class Pool:
+    """`size` workers on this machine, each of which runs one fold at a time."""
+
+    def __init__(self, size: int | None) -> None:
+        self.name = uuid.uuid4().hex
+        self.size = size or loky.cpu_count()
+        self.workers: dict[int, Worker] = {}
+        self.closed = False
+
+    def run(self, slot: int, job: PickledJob, fold: "Fold", seconds: float) -> "FoldResult":
+        if self.closed:
+            raise RuntimeError("the pool is closed")
+        if slot not in self.workers:
+            self.workers[slot] = borrow()
+        return self.workers[slot].run(job, fold, seconds)
+
+    def close(self, abort: bool) -> None:
+        self.closed = True
+        for worker in list(self.workers.values()):
+            if abort:
+                worker.stop()
+            else:
+                give_back(worker)
 
 
 class Worker:
@@ -44,60 +76,75 @@ class Worker:
         self._start()
 
     def _start(self) -> None:
-        self.loaded: str | None = None  # the parcel that the process holds
-        self.edited_in: str | None = None  # the run whose editable code it has imported
-        self.pool = loky.ProcessPoolExecutor(
-            1, initializer=_settle_in, initargs=(os.getpid(),), env=ONE_THREAD
-        )
-        self.pool.submit(_import_engine)
+        self.loaded: str | None = None  # the job that the process holds
+        self.edited_in: str | None = None  # the pool whose editable code it has imported
+        with _safe_path():
+            self.process = loky.ProcessPoolExecutor(
+                1, initializer=_settle_in, initargs=(os.getpid(),), env=ONE_THREAD
+            )
+            self.process.submit(_import_engine)
 
-    def run(self, parcel: Parcel, fold: "Fold", seconds: float) -> "Outcome":
-        """Evaluate one fold, within `seconds`."""
-        from harness.engine.job import Outcome
+    def run(self, job: PickledJob, fold: "Fold", seconds: float) -> "FoldResult":
+        """Run one fold, within `seconds`."""
+        from harness.engine.job import FoldResult
 
         try:
-            if self.loaded != parcel.name and (trouble := self._load(parcel, seconds)):
-                return trouble
-            return self.pool.submit(_evaluate, fold).result(seconds)
+            if self.loaded != job.name and (failure := self._load(job, seconds)):
+                return failure
+            return self.process.submit(_run, fold).result(seconds)
         except TimeoutError:
-            outcome = Outcome("timeout")
+            result = FoldResult("timeout")
         except BrokenExecutor:
-            outcome = Outcome("failed", "its process crashed, or ran out of memory and was killed")
+            result = FoldResult("failed", Message("its process crashed, or ran out of memory"))
         self._restart()
-        return outcome
+        return result
 
-    def _load(self, parcel: Parcel, seconds: float) -> "Outcome | None":
-        if parcel.editable_in and self.edited_in not in (None, parcel.editable_in):
+    def _load(self, job: PickledJob, seconds: float) -> "FoldResult | None":
+        if job.editable_in and self.edited_in not in (None, job.editable_in):
             self._restart()
         try:
-            self.pool.submit(int).result()
+            self.process.submit(int).result()
         except BrokenExecutor:  # it died while idle, which is not this model's doing
             self._restart()
-        self.loaded, self.edited_in = None, parcel.editable_in or self.edited_in
-        outcome = self.pool.submit(_load, parcel.payload, sys.path).result(seconds + IMPORT_SECONDS)
-        if outcome.status != "ok":
-            return outcome
-        self.loaded = parcel.name
+        self.loaded, self.edited_in = None, job.editable_in or self.edited_in
+        result = self.process.submit(_load, job.payload, sys.path).result(seconds + IMPORT_SECONDS)
+        if result.status != "ok":
+            return result
+        self.loaded = job.name
         return None
 
     def _restart(self) -> None:
-        self.pool.shutdown(kill_workers=True)
+        self.process.shutdown(kill_workers=True)
         if not self.stopped:
             self._start()
 
     def stop(self) -> None:
         self.stopped = True
-        self.pool.shutdown(kill_workers=True)
+        self.process.shutdown(kill_workers=True)
 
 
+@contextmanager
+def _safe_path() -> Iterator[None]:
+    """Processes that start now do not look for modules, such as `select`, in the working folder.
+
+    It is set in our own environment, because loky's helper processes take theirs from there.
+    """
+    with _starting_lock, ExitStack() as restore:
+        if not os.environ.get("PYTHONSAFEPATH"):
+            os.environ["PYTHONSAFEPATH"] = "1"
+            restore.callback(os.environ.pop, "PYTHONSAFEPATH")
+        yield
+
+
+_starting_lock = threading.Lock()
 _idle: list[Worker] = []  # kept between calls, as importing the libraries takes seconds
 _idle_lock = threading.Lock()
 
 
-def borrow(parcel: str | None = None) -> Worker:
-    """An idle worker, if possible one that holds this parcel; or a new one."""
+def borrow(job: str | None = None) -> Worker:
+    """An idle worker, if possible one that holds this job; or a new one."""
     with _idle_lock:
-        _idle.sort(key=lambda worker: worker.loaded == parcel)
+        _idle.sort(key=lambda worker: worker.loaded == job)
         return _idle.pop() if _idle else Worker()
 
 
@@ -120,7 +167,7 @@ def stop_idle() -> None:
 
 # Everything below runs in the worker's process.
 
-_evaluator: "Evaluator | None" = None
+_job: "Job | None" = None
 
 
 def _settle_in(parent: int) -> None:
@@ -141,26 +188,26 @@ def _die_with(parent: int) -> None:
 
 def _import_engine() -> None:
     faulthandler.disable()  # a crash is reported as a row's reason, not as a stack dump
-    import harness.engine.evaluation  # noqa: F401
+    import harness.engine.job  # noqa: F401
 
 
-def _load(payload: bytes, path: list[str]) -> "Outcome":
-    from harness.engine.evaluation import Evaluator, guarded
+def _load(payload: bytes, path: list[str]) -> "FoldResult":
+    from harness.engine.job import guarded
 
     def load() -> None:
-        global _evaluator
-        _evaluator = None
+        global _job
+        _job = None
         gc.collect(1)
         sys.path.extend(folder for folder in path if folder not in sys.path)
-        _evaluator = Evaluator(pickle.loads(payload))
-        _evaluator.warm_up()
+        _job = job = pickle.loads(payload)
+        job.warm_up()
 
     return guarded(load)
 
 
-def _evaluate(fold: "Fold") -> "Outcome":
-    from harness.engine.evaluation import guarded
+def _run(fold: "Fold") -> "FoldResult":
+    from harness.engine.job import guarded
 
-    evaluator = _evaluator
-    assert evaluator is not None
-    return guarded(lambda: evaluator.evaluate(fold))
+    job = _job
+    assert job is not None
+    return guarded(lambda: job.run(fold))

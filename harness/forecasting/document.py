@@ -10,35 +10,37 @@ import pandas as pd
 
 from harness.data.calendar import Calendar
 from harness.data.dataset import Dataset
-from harness.engine.job import Outcome
-from harness.engine.runner import Evaluation
-from harness.engine.study import Study
+from harness.engine.evaluation import Evaluation
 from harness.forecasting.projection import errors_of
+from harness.messages import Message
+from harness.models import RESERVED
 from harness.models.provenance import harness_digest, versions
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CHECKED_ROWS = 10
 _ROLES = ("name", "target", "features", "time", "group", "classes", "threshold")
 
 
-def describe(study: Study, evaluation: Evaluation, final: Outcome) -> dict[str, Any]:
-    """All that is needed to fit the model again. `final` is its outcome on all rows.
+def describe(evaluation: Evaluation) -> dict[str, Any]:
+    """All that is needed to fit the model again. It must have been fitted on all rows.
 
     Raises `TypeError` if a parameter is not plain data.
     """
-    dataset, entry = study.dataset, evaluation.entry
+    study, entry, final = evaluation.study, evaluation.entry, evaluation.final
+    assert final is not None
+    dataset = study.dataset
     used = [name for name in (dataset.target, dataset.time, dataset.group) if name]
     cells = dataset.frame[[*used, *dataset.features]].astype(object)
-    fold, checked = study.plan.folds[-1], evaluation.seeds[0][len(study.plan.folds) - 1]
+    fold, checked = study.plan.folds[-1], evaluation.results[0][len(study.plan.folds) - 1]
     document = {
         "format_version": FORMAT_VERSION,
         "label": entry.label,
         "model": entry.model.name,
-        "built_in": not entry.code,
+        "built_in": entry.built_in,
         "params": final.params,
         "seed": entry.fit_seed(study.settings.seed),
         "coverage": study.settings.coverage,
-        "recipe": asdict(study.recipe),
+        "recipe": asdict(evaluation.recipe),
         "roles": {role: getattr(dataset, role) for role in _ROLES},
         "signs": dict(dataset.signs),
         "units": dict(dataset.units),
@@ -63,8 +65,19 @@ def describe(study: Study, evaluation: Evaluation, final: Outcome) -> dict[str, 
 
 def _plain(value: object) -> object:
     if not isinstance(value, np.ndarray | np.generic):
-        raise TypeError(f"a parameter is a {type(value).__name__}, which is not plain data")
+        raise TypeError(
+            Message("a parameter is a {kind}, not plain data", kind=type(value).__name__)
+        )
     return value.tolist()
+
+
+def migrated(document: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The document in today's format, such that it predicts as it did."""
+    if document["format_version"] > 1:
+        return document
+    # Format 1 took one zero to mean plain differences, and a plugin's tuner for a plugin's model.
+    built_in = document["built_in"] or document["model"] in RESERVED
+    return {**document, "recipe": document["recipe"] | {"rare_zeros": 0}, "built_in": built_in}
 
 
 def dataset_in(document: Mapping[str, Any]) -> Dataset:

@@ -93,7 +93,7 @@ def _accuracy(first: Projection, rivals: int) -> Iterator[str]:
             f"Against the {counted(len(errors), 'values')} that --train-until held back, the "
             f"realised MAPE of {first.outlook.scenario.name} is {errors.mean():.1%}."
         )
-    if rivals and not first.tested.trouble:
+    if rivals and not first.tested.failure:
         yield (
             f"{first.label} was chosen over {counted(rivals, 'other models')} for its backtest, "
             "which therefore flatters it; alternatives.csv has the other forecasts."
@@ -103,9 +103,9 @@ def _accuracy(first: Projection, rivals: int) -> Iterator[str]:
 def _beyond_the_backtest(first: Projection) -> Iterator[str]:
     fold, tested = first.ahead.plan.final, first.past.plan.horizon
     steps = first.ahead.table.periods[fold.test].max() - fold.origin
-    if trouble := first.tested.trouble:
+    if failure := first.tested.failure:
         yield (
-            f"{first.label} could not be backtested ({trouble.reason}), so its intervals and "
+            f"{first.label} could not be backtested ({failure.reason}), so its intervals and "
             "expected error rest on the series' volatility alone."
         )
     elif steps > tested:
@@ -118,7 +118,11 @@ def _beyond_the_backtest(first: Projection) -> Iterator[str]:
 def _lost_season(first: Projection) -> Iterator[str]:
     table, model = first.past.table, first.forecast.entry.model
     longest = np.bincount(table.group[~np.isnan(table.y)]).max()
-    if model.family == "statistical" and table.season > 1 and longest < Seasons.least(table.season):
+    if (
+        model.lineage.family == "statistical"
+        and table.season > 1
+        and longest < Seasons.least(table.season)
+    ):
         yield (
             f"This forecast has no seasonal pattern: {first.label} needs "
             f"{Seasons.least(table.season)} periods to estimate one, and has {longest}. If the "
@@ -156,7 +160,7 @@ def _ignored(chosen: Sequence[Projection]) -> Iterator[str]:
     if len(chosen) == 1 and all(record["source"] == FORECAST for record in first.outlook.rates):
         return
     use = first.forecast.entry.model.drivers
-    explained = first.forecast.seeds[0][0].details.get("elasticities")
+    explained = first.forecast.results[0][0].tables.get("elasticities")
     differing = len({each.outlook.dataset.fingerprint for each in chosen}) > 1
     if use != "given":
         why = "forecasts the drivers itself" if use == "forecast" else "does not use the drivers"

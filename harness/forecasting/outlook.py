@@ -8,10 +8,10 @@ import pandas as pd
 
 from harness.data.calendar import Calendar
 from harness.data.dataset import Dataset
-from harness.engine.drivers import extended
 from harness.errors import InputError
 from harness.forecasting.scenarios import BASE, Rule, Scenario, preset_change
 from harness.forecasting.scope import Scope
+from harness.models.drivers import extended
 from harness.models.trend import Seasons
 from harness.protocol.table import Table
 

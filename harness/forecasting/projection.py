@@ -7,25 +7,19 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from harness.engine.runner import Evaluation
-from harness.engine.study import Study
+from harness.engine.evaluation import Evaluation
 from harness.forecasting import intervals
 from harness.forecasting.outlook import Outlook
+from harness.protocol.study import Study
 
 
 def errors_of(study: Study, evaluation: Evaluation) -> intervals.Errors:
     """The first seed's out-of-fold predictions; none if the model has no score."""
-    if evaluation.trouble:
+    if evaluation.failure:
         return intervals.Errors(np.empty(0, int), np.empty(0, int), np.empty(0))
     folds = study.plan.folds
-    steps = [
-        np.ones_like(fold.test)
-        if fold.origin is None
-        else study.table.periods[fold.test] - fold.origin
-        for fold in folds
-    ]
-    predicted = [evaluation.seeds[0][at].predicted for at in range(len(folds))]
-    return intervals.Errors(*map(np.concatenate, ([f.test for f in folds], steps, predicted)))
+    steps = np.concatenate([fold.steps(study.table) for fold in folds])
+    return intervals.Errors(np.concatenate([f.test for f in folds]), steps, evaluation.predicted())
 
 
 @dataclass(frozen=True)
@@ -42,8 +36,7 @@ class Projection:
 
     @cached_property
     def by_seed(self) -> np.ndarray:
-        predicted = np.array([outcomes[0].predicted for outcomes in self.forecast.seeds])
-        return intervals.floored(self.past.table, predicted)
+        return np.array([results[0].predicted for results in self.forecast.results])
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -93,7 +86,7 @@ def tables_of(ranked: Sequence[Sequence[Projection]]) -> dict[str, pd.DataFrame]
     chosen, first = ranked[0], ranked[0][0]
     table, shown = first.past.table, first.ahead.table.group[first.ahead.plan.final.test]
     observed = np.flatnonzero(~np.isnan(table.y) & np.isin(table.group, shown))
-    explained = first.forecast.seeds[0][0].details.get("elasticities", [])
+    explained = first.forecast.results[0][0].tables.get("elasticities", [])
     tables = {
         "forecast": _joined(chosen),
         "history": _labelled(first.past, observed).assign(actual=table.y[observed]),

@@ -2,10 +2,8 @@
 
 import json
 import logging
-import random
-import sys
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,18 +12,18 @@ import numpy as np
 import pandas as pd
 
 from harness.data import sources
-from harness.engine.drivers import forecast_drivers
-from harness.engine.entries import Entry, resolve_entries
-from harness.engine.fitting import Learner, learner_for, seed_globals
+from harness.engine.entries import Entries, Entry
+from harness.engine.learners import Learner, learner_for
 from harness.errors import InputError, NotApplicable
 from harness.forecasting import intervals
-from harness.forecasting.document import FORMAT_VERSION, dataset_in
+from harness.forecasting.document import FORMAT_VERSION, dataset_in, migrated
 from harness.forecasting.novelty import warn_of_novel_rows
 from harness.forecasting.scope import check_reach, locate, require
 from harness.models.provenance import harness_digest
 from harness.models.registry import Registry
-from harness.protocol.folds import Fold
+from harness.protocol.folds import Fold, Plan
 from harness.protocol.recipe import Recipe
+from harness.protocol.study import Study
 from harness.protocol.table import Table
 from harness.protocol.window import Paths, Window
 from harness.settings import Settings
@@ -37,11 +35,10 @@ class SavedModel:
     def __init__(self, document: Mapping[str, Any], settings: Settings) -> None:
         self.settings = settings
         try:
-            self._read(document)
-            had_torch = "torch" in sys.modules
-            self._fit(document)
-            if self.entry.code and not had_torch and "torch" in sys.modules:
-                self._fit(document)  # the fit that imported it was not seeded
+            self._read(document := migrated(document))
+            with self._declining():
+                self.learner = self._learner(_fold(document))
+                self.fitted = self.learner.fit(document["params"])
             if document["code"] != harness_digest() + self.entry.code:
                 self._verify(document["check"])
         except InputError:
@@ -65,37 +62,35 @@ class SavedModel:
         self.coverage = self.settings.coverage if asked else float(document["coverage"])
         errors = document["errors"]
         self.errors = errors and intervals.Errors(**{k: np.array(v) for k, v in errors.items()})
-        self.entry = self._entry(document["model"], document["built_in"])
+        self.entry = self._entry(document)
 
-    def _entry(self, name: str, built_in: bool) -> Entry:
+    def _entry(self, document: Mapping[str, Any]) -> Entry:
         """The model comes from what is installed or handed over, never from the file."""
-        registry = Registry.load(self.settings.plugins)
-        named = [name] if built_in or name in registry.models else []
-        for item in [*(self.settings.models or ()), *named]:
-            (entry,) = resolve_entries([item], registry, self.settings, self.table)
-            if entry.model.name == name and built_in == (not entry.code):
-                return entry
+        name, registry = document["model"], Registry.load(self.settings.plugins)
+        study = Study(
+            self.dataset, self.settings, self.table, self.recipe, Plan((), _fold(document))
+        )
+        entries = Entries(study, registry)
+        start = {key: value for key, value in document["params"].items() if key == "start"}
+        if document["built_in"]:
+            return entries.entry(registry.built_in[name], start)
+        for item in [*(self.settings.models or ()), *[name] * (name in registry.models)]:
+            (entry,) = entries.rows([item], each_tuner=False)
+            if entry.model.name == name and not entry.built_in:
+                return entries.entry(entry.model, start)
         raise InputError(
             f"{self.label} is not a built-in model, and a saved model holds no code. Give its "
             "plugin again with --plugin FILE, or in Python its estimator with models=[...]."
         )
 
-    def _fit(self, document: Mapping[str, Any]) -> None:
-        with self._seeded():
-            self.learner = self._learner(_fold(document))
-            self.fitted = self.learner.fit(document["params"])
-
     def _learner(self, fold: Fold) -> Learner:
-        return learner_for(self.entry.model, self.table, self.recipe, fold, self.seed)
+        return learner_for(self.entry, self.table, self.recipe, fold, self.seed)
 
     def _verify(self, check: Mapping[str, Any]) -> None:
         """The code has changed, so repeat the bench's last fold and compare."""
-        fold, table, recipe, X = _fold(check), self.table, self.recipe, None
-        if recipe.drivers == "forecast":
-            X = forecast_drivers(table, check["origin"], fold.test, recipe.driver_model)
-        with self._seeded():
-            learner = self._learner(fold)
-            found = learner.asker(learner.window.paths(fold.test, X))(learner.fit(check["params"]))
+        with self._declining():
+            learner = self._learner(fold := _fold(check))
+            found = learner.predict(learner.fit(check["params"]), learner.paths(fold))
         gap = np.abs(found - check["predicted"]).max()
         if not gap <= 1e-6 * np.abs(check["predicted"]).max():
             logging.getLogger("harness").warning(
@@ -106,19 +101,11 @@ class SavedModel:
             )
 
     @contextmanager
-    def _seeded(self) -> Iterator[None]:
-        """Other people's models may draw on the global generators; the caller's state is kept."""
-        with ExitStack() as restore:
-            if self.entry.code:
-                restore.callback(random.setstate, random.getstate())
-                restore.callback(np.random.set_state, np.random.get_state())
-                if torch := sys.modules.get("torch"):
-                    restore.callback(torch.set_rng_state, torch.get_rng_state())
-                seed_globals(self.seed)
-            try:
-                yield
-            except NotApplicable as reason:
-                raise InputError(f"{self.label} cannot predict these rows: {reason}.") from None
+    def _declining(self) -> Iterator[None]:
+        try:
+            yield
+        except NotApplicable as reason:
+            raise InputError(f"{self.label} cannot predict these rows: {reason}.") from None
 
     def predict(self, model_input: Any, params: Any = None) -> pd.DataFrame:
         """A row for each row of a file or DataFrame. The arguments' names are MLflow's."""
@@ -129,8 +116,8 @@ class SavedModel:
         if self.recipe.cv == "rolling" or self.recipe.memory:
             where = locate(rows, self.dataset, self.table)
         paths = self._separate_paths(rows, X) if where is None else self._later_paths(*where, X)
-        with self._seeded():
-            output = self.learner.asker(paths)(self.fitted)
+        with self._declining():
+            output = self.learner.predict(self.fitted, paths)
         if self.entry.model.drivers == "given":
             warn_of_novel_rows(self.table, rows, X, self.learner.window.kept)
         index = model_input.index if isinstance(model_input, pd.DataFrame) else None
@@ -192,9 +179,9 @@ class SavedModel:
         if where is None:
             band = intervals.conformal(self.table, self.errors, output, self.coverage)
         else:
-            output = intervals.floored(self.table, output)
             band = intervals.over_time(self.table, self.errors, where, output, self.coverage)
-        return pd.DataFrame({"predicted": output, "lower": band.lower, "upper": band.upper})
+        lower, upper = np.clip([band.lower, band.upper], *self.learner.window.bounds)
+        return pd.DataFrame({"predicted": output, "lower": lower, "upper": upper})
 
 
 def _fold(record: Mapping[str, Any]) -> Fold:

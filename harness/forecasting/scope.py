@@ -10,7 +10,7 @@ from harness.data import columns, sources
 from harness.data.calendar import Calendar
 from harness.data.dataset import Dataset
 from harness.errors import InputError
-from harness.protocol.folds import focus_code
+from harness.protocol.study import focus_code
 from harness.protocol.table import Table
 from harness.settings import Settings
 

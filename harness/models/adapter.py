@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from harness.tuning.space import Params, Space
-from harness.tuning.tuner import check_name
+from harness.tuning.tuner import Tuner, check_name
 
 Predictor = Callable[[np.ndarray], np.ndarray]
 Fitter = Callable[[Params], Predictor]
@@ -34,6 +34,36 @@ class Context:
     unselected: tuple[str, ...] = ()  # the table's features that selection left out
     signs: tuple[int, ...] = ()  # each column's declared effect: 1, -1, or 0 for unknown
     season: int = 1  # periods in a seasonal cycle
+    per_year: float | None = None  # periods in a year, if they have a length
+    bounds: tuple[float, float] = (-np.inf, np.inf)  # the target's limits, as the user gave them
+    tuners: Mapping[str, Tuner] = field(default_factory=dict)  # those that `start` may name
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """How a model relates to others. Verdicts use it to compare like with like."""
+
+    # By default, a model's family is that of its tuner.
+    family: Literal["baseline", "grey", "metaheuristic", "statistical"] | None = None
+    base: str | None = None  # the model that this one is a version of, and shares seeds with
+    # Set this if a tuner can search the model's starting weights: the tuner's name, or "none".
+    # The estimator's parameter `start` overrides it, and TUNER-MODEL sets that parameter.
+    start: str | None = None
+    aliases: tuple[str, ...] = ()  # other names that papers use, in lower case
+    complexity: int = 3  # 0 for a baseline, 1 for a formula, up to 5; the simpler wins a tie
+
+
+@dataclass(frozen=True)
+class Tags:
+    """What the engine should know in order to run a model well."""
+
+    needs_features: bool = True  # a series model with drivers="ignored" never does
+    unordered: bool = False  # a series model that can also serve rows with no order
+    cost: float = 1.0  # a rough relative running time: costly models start first
+    large_budget: bool = False  # trials on a small table are so quick that it gets more
+    explain_all_rows: bool = False  # `explain()` is reported for a fit on all rows, not by fold
+    stable_tables: tuple[str, ...] = ()  # of those tables, the ones also counted over the folds
+    list_parameters: tuple[str, ...] = ()  # for these, a list is one value, not several choices
 
 
 @dataclass(frozen=True)
@@ -47,35 +77,34 @@ class Model:
 
     A table model gets imputed, encoded and standardised arrays. A series model gets one group's
     levels, a row per period, oldest first; `predict` gets the drivers of the periods that follow.
-    It may keep its in-sample values as `fitted_`.
+    It may keep its in-sample values as `fitted_`. docs/plugins.md has the whole contract.
     """
 
     name: str
     regressor: Callable[..., Any] | None = None
     classifier: Callable[..., Any] | None = None
-    space: Space | Callable[[Shape], Space] = field(default_factory=dict)
+    space: Space | Callable[[Shape], Space] = field(default_factory=dict)  # what is searched
     defaults: Params | Callable[[Shape], Params] = field(default_factory=dict)
     summary: str = ""
-    tuner: str = "tpe"  # the default one
-    cheap: bool = False  # evaluations on a small table are so quick that the budget is larger
-    family: Literal["baseline", "grey", "metaheuristic", "statistical"] | None = None
-    base: str | None = None  # the model whose seeds this one shares, as pso-svr shares svr's
+    tuner: Any = "tpe"  # the default one: a name, or anything that `tuners` takes
     stochastic: bool = True  # whether the seed changes a fit
+
+    # What it is given
     series: bool = False
-    unordered: bool = False  # a series model that can also learn from, and predict, unordered rows
-    explains: bool = False  # also fit on all rows, for what `explain()` then says
     drivers: Literal["given", "ignored", "forecast"] = "given"  # "forecast": by the model itself
-    needs_features: bool = True  # a series model with drivers="ignored" never does
     raw: bool = False  # wants gaps as NaN and, if a table model, unscaled columns
     min_rows: int = 4
     tune_rows: int | None = None  # costly models tune on a sample of at most this many rows
     max_rows: int | None = None  # and are fitted on a sample of at most this many
-    # `fast(X, y, seed)` returns a function from parameters to a predictor. It may share work
-    # between calls, must predict just as `regressor` does, and may raise NotImplementedError to
-    # leave some parameters to it.
+
+    # `fast(X, y, seed)` returns a function from parameters to a predictor, for scoring trials. It
+    # may share work between calls, must predict just as `regressor` does, and may raise
+    # NotImplementedError to leave some parameters to it.
     fast: FastPath | None = None
     fast_classifier: FastPath | None = None  # the same for `classifier`'s probabilities
-    cost: float = 1.0  # a rough relative running time: costly models start first
+
+    lineage: Lineage = field(default_factory=Lineage)
+    tags: Tags = field(default_factory=Tags)
 
     def __post_init__(self) -> None:
         check_name("model", self.name)

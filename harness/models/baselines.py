@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from harness.errors import NotApplicable
-from harness.models.adapter import Context, Model
+from harness.models.adapter import Context, Lineage, Model, Tags
 
 
 @dataclass
@@ -67,11 +67,11 @@ class Majority:
         return np.full(len(X), self.commonest_)
 
 
-def _baseline(name: str, summary: str, **fields: Any) -> Model:
-    shared: dict[str, Any] = {"drivers": "ignored", "needs_features": False, "stochastic": False}
-    return Model(
-        name, summary=summary, family="baseline", min_rows=1, cost=0.05, **shared, **fields
-    )
+def _baseline(name: str, summary: str, unordered: bool = False, **fields: Any) -> Model:
+    shared: dict[str, Any] = {"drivers": "ignored", "stochastic": False, "min_rows": 1}
+    lineage = Lineage("baseline", complexity=0)
+    tags = Tags(needs_features=False, unordered=unordered, cost=0.05)
+    return Model(name, summary=summary, lineage=lineage, tags=tags, **shared, **fields)
 
 
 def _walk(name: str, summary: str, classifier: Any = None, **defaults: Any) -> Model:

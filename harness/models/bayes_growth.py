@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from harness.models.adapter import Context, Model
+from harness.models.adapter import Context, Lineage, Model, Tags
 from harness.models.growth import Growth, typical
 
 # A candidate is: the variances of the level noise and of the trend, relative to the shocks'; the
@@ -199,12 +199,10 @@ BAYES_GROWTH = Model(
     "bayes-growth",
     regressor=BayesGrowth,
     summary="Bayesian growth: shrunk driver elasticities, a fading trend and passing noise",
-    family="statistical",
+    lineage=Lineage("statistical", complexity=2),
     stochastic=False,
     series=True,
-    explains=True,
-    needs_features=False,
     raw=True,
     min_rows=1,
-    cost=0.1,
+    tags=Tags(needs_features=False, cost=0.1, explain_all_rows=True),
 )

@@ -83,5 +83,4 @@ ENSEMBLE = replace(
     name="ensemble",
     regressor=Ensemble,
     summary="bayes-growth on rates and on plain changes, blended with a long-run regression",
-    cost=0.2,
 )

@@ -10,7 +10,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from harness.models.adapter import Fitter, Lazy, Model, Predictor, Shape, only_positive
+from harness.models.adapter import (
+    Fitter,
+    Lazy,
+    Lineage,
+    Model,
+    Predictor,
+    Shape,
+    Tags,
+    only_positive,
+)
 from harness.tuning.space import Choice, Float, Int, Params, Space
 
 KERNEL_TUNE_ROWS, KERNEL_MAX_ROWS = 1500, 10_000  # libsvm's time grows with the rows squared
@@ -101,7 +110,7 @@ knn = Model(
     defaults=lambda shape: {"n_neighbors": min(5, shape.rows)},
     summary="k nearest neighbours",
     stochastic=False,
-    cost=0.2,
+    tags=Tags(cost=0.2),
 )
 svr = Model(
     "svr",
@@ -109,15 +118,14 @@ svr = Model(
     space=_svr_space,
     defaults=_iteration_limit,
     summary="support vector regression with an RBF kernel",
-    cheap=True,
     stochastic=False,
     tune_rows=KERNEL_TUNE_ROWS,
     max_rows=KERNEL_MAX_ROWS,
     fast=_libsvm,
-    cost=0.3,
+    tags=Tags(cost=0.1, large_budget=True),
 )
-pso_svr = replace(svr, name="pso-svr", base="svr", tuner="pso", summary="svr+pso", cost=0.1)
-ga_svr = replace(svr, name="ga-svr", base="svr", tuner="ga", summary="svr+ga", cost=0.1)
+pso_svr = replace(svr, name="pso-svr", lineage=Lineage(base="svr"), tuner="pso", summary="svr+pso")
+ga_svr = replace(svr, name="ga-svr", lineage=Lineage(base="svr"), tuner="ga", summary="svr+ga")
 svm = Model(
     "svm",
     classifier=PlattSVC,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.models.adapter import Fitter, Lazy, Model, Predictor, only_positive
+from harness.models.adapter import Fitter, Lazy, Model, Predictor, Tags, only_positive
 from harness.tuning.space import Choice, Float
 
 
@@ -41,7 +41,7 @@ linear = Model(
     _logistic,
     summary="least squares, or logistic regression",
     stochastic=False,
-    cost=0.1,
+    tags=Tags(cost=0.1),
 )
 ridge = Model(
     "ridge",
@@ -52,14 +52,14 @@ ridge = Model(
     summary="least squares, or logistic regression, with an L2 penalty",
     stochastic=False,
     fast=_ridge_path,
-    cost=0.1,
+    tags=Tags(cost=0.1),
 )
 bayes_ridge = Model(
     "bayes-ridge",
     Lazy("sklearn.linear_model.BayesianRidge"),
     summary="ridge regression whose penalty maximises the evidence",
     stochastic=False,
-    cost=0.1,
+    tags=Tags(cost=0.1),
 )
 sgd = Model(
     "sgd",
@@ -72,5 +72,5 @@ sgd = Model(
     },
     defaults={"learning_rate": "invscaling", "eta0": 0.01},
     summary="a linear model trained by stochastic gradient descent",
-    cost=0.3,
+    tags=Tags(cost=0.3),
 )

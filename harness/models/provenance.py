@@ -38,7 +38,9 @@ def versions() -> dict[str, str]:
 @cache
 def harness_digest() -> str:
     """Of our own computing code, and of the libraries' versions."""
-    files = sorted(file for layer in COMPUTING for file in (PACKAGE / layer).rglob("*.py"))
+    files = sorted(file for layer in COMPUTING for file in (PACKAGE / layer).rglob("*.*"))
+    files = [file for file in files if "__pycache__" not in file.parts]
+    files.append(PACKAGE / "numerics.py")
     return digest_of(versions(), *(file.read_bytes() for file in files))
 
 

@@ -1,6 +1,7 @@
 """Finds models and tuners. Built-ins arrive through the same entry points as plugins."""
 
 import hashlib
+import re
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -11,9 +12,13 @@ from types import ModuleType
 from typing import Any
 
 from harness.errors import InputError, unknown
+from harness.messages import Message
+from harness.models import RESERVED
 from harness.models.adapter import Model
 from harness.models.provenance import plugin_digest, run_plugin_file
 from harness.tuning.tuner import Tuner
+
+BUILT_IN = "built-in"
 
 
 @dataclass
@@ -22,7 +27,8 @@ class Registry:
 
     models: dict[str, Model] = field(default_factory=dict)
     tuners: dict[str, Tuner] = field(default_factory=dict)
-    problems: list[str] = field(default_factory=list)  # broken plugins and refused names
+    problems: list[Message] = field(default_factory=list)  # broken plugins and clashing names
+    built_in: dict[str, Model] = field(default_factory=dict)  # even those that a plugin displaced
     _origins: dict[int, tuple[str, str]] = field(default_factory=dict)
 
     @classmethod
@@ -33,7 +39,7 @@ class Registry:
             *installed.select(group="harness.tuners"),
         ]
         for point in sorted(points, key=lambda point: not point.module.startswith("harness.")):
-            origin = "built-in" if point.module.startswith("harness.") else point.value
+            origin = BUILT_IN if point.module.startswith("harness.") else point.value
             registry._add(origin, point.load, point.module)
         for path in dict.fromkeys(Path(path).resolve() for path in plugins):
             if not path.is_file():
@@ -42,10 +48,19 @@ class Registry:
             registry._add(path.name, partial(run_plugin_file, path, module), module)
         return registry
 
+    def find(self, name: str) -> Model | None:
+        """A model by its name, or by a name from papers however that is punctuated: GM(1,1)."""
+        by_letters = {
+            _letters(each): model
+            for model in reversed(self.models.values())
+            for each in (*model.lineage.aliases, model.name)
+        }
+        return self.models.get(name) or by_letters.get(_letters(name))
+
     def model(self, name: str) -> Model:
-        if name not in self.models:
+        if (found := self.find(name)) is None:
             raise self._unknown("model", name, self.models)
-        return self.models[name]
+        return found
 
     def tuner(self, name: str) -> Tuner:
         if name not in self.tuners:
@@ -68,20 +83,51 @@ class Registry:
             loaded = load()
         except (Exception, SystemExit) as error:  # other people's code: name it, and carry on
             self.problems.append(
-                f"The plugin {origin} is broken and was left out: {type(error).__name__}: {error}."
+                Message(
+                    "The plugin {plugin} is broken and was left out: {error}.",
+                    plugin=origin,
+                    error=f"{type(error).__name__}: {error}",
+                )
             )
             return
         held = vars(loaded).values() if isinstance(loaded, ModuleType) else [loaded]
         items = [item for item in held if isinstance(item, Model | Tuner)]
         if not items:
-            self.problems.append(f"The plugin {origin} defines no Model or Tuner at its top level.")
-        digest = "" if origin == "built-in" else plugin_digest(sys.modules[module])
-        for item in items:
-            shelf: dict[str, Any] = self.models if isinstance(item, Model) else self.tuners
-            first = shelf.setdefault(item.name, item)
-            self._origins.setdefault(id(first), (origin, digest))
-            if first is not item:
-                self.problems.append(
-                    f"The plugin {origin} defines {item.name!r}, a name that is taken "
-                    f"({self.origin(first)}). It was left out; rename it."
+            self.problems.append(
+                Message(
+                    "The plugin {plugin} has no Model or Tuner at its top level.", plugin=origin
                 )
+            )
+        digest = "" if origin == BUILT_IN else plugin_digest(sys.modules[module])
+        for item in items:
+            if id(item) not in self._origins:  # a plugin may import a built-in to build on it
+                self._origins[id(item)] = (origin, digest)
+                self._shelve(item, origin)
+
+    def _shelve(self, item: Model | Tuner, origin: str) -> None:
+        shelf: dict[str, Any] = self.models if isinstance(item, Model) else self.tuners
+        first = shelf.setdefault(item.name, item)
+        if origin == BUILT_IN and isinstance(item, Model):
+            self.built_in[item.name] = item
+        if first is item:
+            return
+        if self.origin(first) == BUILT_IN and item.name not in RESERVED:
+            shelf[item.name] = item
+            note = Message(
+                "The plugin {plugin} defines '{name}'. It is used instead of the built-in one.",
+                plugin=origin,
+                name=item.name,
+            )
+        else:
+            note = Message(
+                "The plugin {plugin} defines '{name}', a name that is taken ({owner}). "
+                "It was left out. Give it another name.",
+                plugin=origin,
+                name=item.name,
+                owner=self.origin(first),
+            )
+        self.problems.append(note)
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name)

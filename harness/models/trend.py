@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from harness.models.adapter import Context, Model
+from harness.models.adapter import Context, Lineage, Model, Tags
 
 # Each grid has a column per candidate, and the rows alpha, beta (as a share of alpha) and phi.
 LEVEL_GRID = np.array([(alpha, 0, 0) for alpha in np.linspace(0.01, 1, 100)]).T
@@ -155,12 +155,12 @@ THETA = Model(
     "theta",
     regressor=Theta,
     summary="the Theta method: exponential smoothing plus half the linear trend",
-    family="statistical",
+    lineage=Lineage("statistical", complexity=1),
     stochastic=False,
     series=True,
     drivers="ignored",
     min_rows=3,
-    cost=0.01,
+    tags=Tags(cost=0.01),
 )
 DAMPED = replace(
     THETA,

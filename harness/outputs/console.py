@@ -36,7 +36,7 @@ def show(results: "Results") -> None:
     from harness.outputs import tables
 
     console = Console()
-    title = results.run.get("dataset", {}).get("title") or results.name
+    title = results.title
     console.print(_text(console, f"{results.command}: {title}", "bold"))
     shown = {table.name: table for table in tables.displayed(results) if table.brief}
     leading = ["leaderboard"]

@@ -1,17 +1,19 @@
 """The results folder: claiming it, writing it safely, and reading it again.
 
-`run.json` is written last, so it marks a complete folder. Until then a marker holds the run's
-key, which lets the same command, and no other, finish a folder that was cut short.
+`run.json` is written last, so it marks a complete folder. A hidden manifest, written first, holds
+the run's key and a digest of each file. So only the same command may write the folder again, and
+it never replaces a file that someone has edited.
 """
 
 import errno
+import hashlib
 import json
 import re
 import tempfile
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, get_args
 from urllib.parse import quote
 
 import pandas as pd
@@ -19,19 +21,21 @@ import pandas as pd
 from harness.data.user_files import user_path
 from harness.errors import InputError
 from harness.folders import write_atomically
-from harness.results import FORMAT_VERSION, Results
+from harness.messages import Message
+from harness.results import Results
+from harness.results.run import FORMAT_VERSION, RunRecord, migrated
+from harness.results.tables import SCHEMAS, Period, Target
 
 RUN = "run.json"
-_MARKER = ".unfinished"
-_ALWAYS = {
-    "leaderboard": ["model", "status", "mae", "mape", "r2", "reason", "tied_with_best"],
-    "predictions": ["model", "fold", "row", "group", "time", "step", "actual", "predicted"],
-    "trials": ["model", "fold", "trial", "loss"],
-}
+_MANIFEST = ".written.json"
+_ALWAYS = ("leaderboard", "predictions", "trials")
 # Checked before any work. The full list of files is known, and checked, only when writing.
 _USUAL_FILES = [RUN, "report.html", "forecast.csv", *(f"{name}.csv" for name in _ALWAYS)]
-_TEXT_COLUMNS = ["model", "group", "time", "scenario", "feature", "dataset", "reason"]
-_REWRITTEN = "This folder held an earlier run of the same command; its files were replaced."
+
+
+class _Manifest(TypedDict):
+    key: str
+    files: dict[str, list[str]]  # each file's digests: the old one too, while it is being replaced
 
 
 def claim(out: Path | None, name: str, key: str) -> Path:
@@ -41,7 +45,7 @@ def claim(out: Path | None, name: str, key: str) -> Path:
         folder = user_path(out or Path("results", _file_name(name[:60]), stamp)).resolve()
         nearest = next(place for place in (folder, *folder.parents) if place.exists())
         tempfile.TemporaryFile(dir=nearest).close()
-        _refuse_other_results(folder, key, _USUAL_FILES)
+        _check_ours(folder, key, _USUAL_FILES)
     except OSError as error:
         raise _unwritable(out or Path("results"), error) from None
     return folder
@@ -49,56 +53,54 @@ def claim(out: Path | None, name: str, key: str) -> Path:
 
 def write(results: Results, extra: Mapping[str, bytes]) -> None:
     """Write every table, saved model and extra file into `results.path`, then run.json."""
-    folder, key = results.path, results.run["key"]
-    assert folder is not None, "claim a folder first"
-    contents = _table_files(results) | _model_files(results) | dict(extra)
-    try:
-        _refuse_other_results(folder, key, [RUN, *contents])
-        if (folder / RUN).exists() and _REWRITTEN not in results.notes:
-            results.notes.append(_REWRITTEN)
-        results.run.update(_summary(results), files=list(contents))
-        earlier = _owner(folder).get("files", [])
-        write_atomically(folder / _MARKER, _json({"key": key, "files": [*earlier, *contents]}))
-        for name, content in contents.items():
-            write_atomically(folder / name, content)
-        _remove_leftovers(folder, earlier, contents)
-        write_atomically(folder / RUN, _json(results.run))
-        (folder / _MARKER).unlink(missing_ok=True)
-    except OSError as error:
-        raise _unwritable(folder, error) from None
+    assert results.path is not None, "claim a folder first"
+    note = Message("This folder held an earlier run of the same command. Its files were replaced.")
+    if (results.path / RUN).exists() and note not in results.notes:
+        results.notes.append(note)
+    contents = table_files(_tables(results)) | _model_files(results) | dict(extra)
+    _sum_up(results, list(contents))
+    _store(results.path, results.run["key"], contents | {RUN: _json(results.run)}, replace_all=True)
 
 
-def read(folder: Path | str) -> Results:
-    """Open a folder that `write` completed."""
+def add(results: Results, tables: Mapping[str, pd.DataFrame], extra: Mapping[str, bytes]) -> None:
+    """Add tables and files to a folder that is complete. The others stay as they are."""
+    assert results.path is not None
+    results.tables |= tables
+    contents = table_files(tables) | dict(extra)
+    _sum_up(results, list(dict.fromkeys([*results.run["files"], *contents])))
+    contents[RUN] = _json(results.run)
+    _store(results.path, results.run["key"], contents, replace_all=False)
+
+
+def load_results(folder: Path | str) -> Results:
+    """Open a results folder that any release wrote."""
     folder = user_path(folder).resolve()
     if not (folder / RUN).is_file():
         raise InputError(f"{folder} has no {RUN}. Name the results folder that a command printed.")
     try:
-        run = json.loads((folder / RUN).read_bytes())
-        if run["format_version"] > FORMAT_VERSION:
+        stored = json.loads((folder / RUN).read_bytes())
+        if stored["format_version"] > FORMAT_VERSION:
             raise InputError(
-                f"{folder} has results format {run['format_version']}, and this version reads "
+                f"{folder} has results format {stored['format_version']}, and this version reads "
                 f"up to {FORMAT_VERSION}. Upgrade model-harness."
             )
-        return Results(
-            command=run["command"],
-            name=run["name"],
-            tables={name: _read_table(folder / f"{name}.csv") for name in run["tables"]},
-            run=run,
-            verdict=run["verdict"],
-            notes=run["notes"],
-            cautions=run["cautions"],
-            saved={
-                name: json.loads((folder / model_file(name)).read_bytes()) for name in run["saved"]
-            },
-            path=folder,
+        run = migrated(stored)
+        known = {text: Message.of(r).worded(text) for text, r in run.get("messages", {}).items()}
+        verdict, notes, cautions = (
+            [known.get(text, text) for text in texts]
+            for texts in (run["verdict"], run["notes"], run["cautions"])
         )
+        tables = {name: _read_table(folder, name, run) for name in run["tables"]}
+        saved = {
+            name: json.loads((folder / model_file(name)).read_bytes()) for name in run["saved"]
+        }
+        return Results(run, tables, verdict, notes, cautions, known, saved, folder)
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError) as error:
+        cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
         raise InputError(
-            f"The results in {folder} are damaged ({type(error).__name__}: {error}). "
-            "Run the command that wrote them again."
+            f"The results in {folder} are damaged ({cause}). Run the command that wrote them again."
         ) from None
 
 
@@ -117,27 +119,52 @@ def _file_name(name: str) -> str:
     return re.sub(r"^\.|\.$", "%2E", escaped) or "data"
 
 
-def _owner(folder: Path) -> dict[str, Any]:
-    """The key and files of the run that last wrote here; empty if there was none."""
-    for name in (_MARKER, RUN):
-        try:
-            record = json.loads((folder / name).read_bytes())
-        except (FileNotFoundError, ValueError):
-            continue
-        if isinstance(record, dict) and "key" in record:
-            return record
-    return {}
+def _store(folder: Path, key: str, contents: Mapping[str, bytes], replace_all: bool) -> None:
+    try:
+        if not replace_all and not (folder / _MANIFEST).exists():  # format 1 had none
+            earlier = {RUN: [_digest((folder / RUN).read_bytes())]}
+            write_atomically(folder / _MANIFEST, _json(_Manifest(key=key, files=earlier)))
+        earlier = _check_ours(folder, key, contents, every_file=replace_all)
+        new = {name: [_digest(content)] for name, content in contents.items()}
+        both = earlier | {name: earlier.get(name, []) + own for name, own in new.items()}
+        write_atomically(folder / _MANIFEST, _json(_Manifest(key=key, files=both)))
+        for name, content in contents.items():
+            if name == RUN and replace_all:
+                _remove_leftovers(folder, earlier, contents)
+            write_atomically(folder / name, content)
+        if (kept := new if replace_all else earlier | new) != both:
+            write_atomically(folder / _MANIFEST, _json(_Manifest(key=key, files=kept)))
+    except OSError as error:
+        raise _unwritable(folder, error) from None
 
 
-def _refuse_other_results(folder: Path, key: str, names: Iterable[str]) -> None:
-    remedy = "Choose another --out, or move that away."
-    owner = _owner(folder)
-    if owner and owner["key"] != key:
+def _check_ours(
+    folder: Path, key: str, names: Iterable[str], every_file: bool = True
+) -> dict[str, list[str]]:
+    """Refuse to touch what this run did not write. Returns the digests of what it did write."""
+    remedy = "Move it away, or choose another --out."
+    try:
+        manifest: _Manifest = json.loads((folder / _MANIFEST).read_bytes())
+    except (FileNotFoundError, ValueError):
+        manifest = _Manifest(key=key, files={})
+    if manifest["key"] != key:
         raise InputError(f"{folder} holds results of other data, settings or code. {remedy}")
-    ours = {RUN, *owner.get("files", [])} if owner else set()
-    for name in names:
-        if name not in ours and (folder / name).exists():
+    written = manifest["files"]
+    for name in dict.fromkeys([*names, *(written if every_file else ())]):
+        if not (folder / name).exists():
+            continue
+        if name not in written:
             raise InputError(f"{folder} holds {name}, which would be overwritten. {remedy}")
+        if _digest((folder / name).read_bytes()) not in written[name]:
+            raise InputError(
+                f"{folder / name} was edited after it was written, and the edits would be lost. "
+                f"{remedy}"
+            )
+    return written
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def _unwritable(folder: Path, error: OSError) -> InputError:
@@ -149,7 +176,7 @@ def _unwritable(folder: Path, error: OSError) -> InputError:
     return InputError(f"Cannot write results to {folder}: {error.strerror}. Choose another --out.")
 
 
-def _remove_leftovers(folder: Path, earlier: list[str], kept: Iterable[str]) -> None:
+def _remove_leftovers(folder: Path, earlier: Iterable[str], kept: Iterable[str]) -> None:
     """Remove an earlier attempt's files that this one lacks, and any that a kill cut short."""
     paths = {folder / name for name in set(earlier) - set(kept)}
     for place in {folder, *((folder / name).parent for name in earlier)}:
@@ -160,14 +187,14 @@ def _remove_leftovers(folder: Path, earlier: list[str], kept: Iterable[str]) -> 
 
 
 def _tables(results: Results) -> dict[str, pd.DataFrame]:
-    headers_only = {name: pd.DataFrame(columns=columns) for name, columns in _ALWAYS.items()}
+    headers_only = {name: pd.DataFrame(columns=SCHEMAS[name].columns) for name in _ALWAYS}
     return headers_only | {name: t for name, t in results.tables.items() if len(t.columns)}
 
 
-def _table_files(results: Results) -> dict[str, bytes]:
+def table_files(tables: Mapping[str, pd.DataFrame]) -> dict[str, bytes]:
     return {
         f"{name}.csv": _utf8(table.to_csv(index=False, lineterminator="\n"))
-        for name, table in _tables(results).items()
+        for name, table in tables.items()
     }
 
 
@@ -175,22 +202,17 @@ def _model_files(results: Results) -> dict[str, bytes]:
     return {model_file(name): _utf8(json.dumps(model)) for name, model in results.saved.items()}
 
 
-def _summary(results: Results) -> dict[str, Any]:
-    """What run.json needs, beyond `results.run`, for `read` to rebuild the results."""
-    ranked = [name for name in results.leaderboard.get("model", []) if name in results.saved]
-    return {
-        "format_version": FORMAT_VERSION,
-        "command": results.command,
-        "name": results.name,
-        "verdict": results.verdict,
-        "notes": results.notes,
-        "cautions": results.cautions,
-        "tables": list(_tables(results)),
-        "saved": list(dict.fromkeys([*ranked, *results.saved])),
-    }
+def _sum_up(results: Results, files: list[str]) -> None:
+    """Add to the run's record what `load_results` needs to rebuild the results."""
+    run, texts = results.run, [*results.verdict, *results.notes, *results.cautions]
+    messages = [text for text in texts if isinstance(text, Message)]
+    run["format_version"] = FORMAT_VERSION
+    run["verdict"], run["notes"], run["cautions"] = results.verdict, results.notes, results.cautions
+    run["messages"] = {text: text.record() for text in (*messages, *results.cell_messages.values())}
+    run["tables"], run["saved"], run["files"] = list(_tables(results)), list(results.saved), files
 
 
-def _json(record: dict[str, Any]) -> bytes:
+def _json(record: Mapping[str, Any]) -> bytes:
     strict = json.loads(json.dumps(record), parse_constant=lambda _: None)  # JSON has no NaN
     return _utf8(json.dumps(strict, indent=2, ensure_ascii=False) + "\n")
 
@@ -199,11 +221,26 @@ def _utf8(text: str) -> bytes:
     return text.encode("utf-8", "backslashreplace")  # a file's name may hold undecodable bytes
 
 
-def _read_table(path: Path) -> pd.DataFrame:
-    return pd.read_csv(
-        path,
-        dtype=dict.fromkeys(_TEXT_COLUMNS, "str"),
+def _read_table(folder: Path, name: str, run: RunRecord) -> pd.DataFrame:
+    """With the types that its schema declares, so that a label such as 007 stays text."""
+    types = SCHEMAS[name].types if name in SCHEMAS else {"model": str, "group": str | None}
+    classes = run["dataset"]["classes"] if "dataset" in run else None
+    named_classes = bool(classes and isinstance(classes[0], str))
+    texts = [
+        column
+        for column, kind in types.items()
+        if (named_classes if kind == Target else str in (kind, *get_args(kind)))
+    ]
+    table = pd.read_csv(
+        folder / f"{name}.csv",
+        dtype=dict.fromkeys(texts, "str"),
         keep_default_na=False,  # "NA" is Namibia, and "None" a parameter's value
         na_values=[""],
         low_memory=False,
     )
+    for column in set(texts) & set(table):
+        if types[column] is str:
+            table[column] = table[column].fillna("")
+        elif types[column] == Period and table[column].str.fullmatch(r"-?\d+").all():
+            table[column] = table[column].astype(int)
+    return table

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from harness.analysis.standing import leaks, scored
-from harness.results import Results
+from harness.results import Results, scored
+from harness.results.tables import SCHEMAS, TableSchema
 
 UNDEFINED = "–"
 
@@ -51,60 +51,18 @@ class Table:
     details: int = 0  # how many trailing columns a narrow console may leave out
 
 
-@dataclass(frozen=True)
-class _View:
-    title: str
-    columns: str = ""  # in order, where present; by default all
-    details: str = ""  # further columns, which a narrow console may leave out
-    keys: int = 1
-    brief: bool = True
-
-
 _METRICS = "mae mape r2 accuracy f1 auc"
-_VIEWS = {
-    "leaderboard": _View(
-        "Leaderboard",
-        f"model family knew mean_rank {_METRICS} mae_sd accuracy_sd tied_with_best",
-        "skill mae_interval accuracy_interval mae_without_breaks rmse balanced_accuracy log_loss "
-        "datasets evaluations seconds",
-    ),
-    "families": _View(
-        "Families compared",
-        "comparison model model_mae model_accuracy rival rival_mae rival_accuracy finding",
-        "p_adjusted",
-        keys=2,
-    ),
-    "contests": _View("Contests", "side rival change finding", "p_adjusted question", keys=2),
-    "wins": _View("Win rates", keys=3, brief=False),
-    "overtuning": _View("Inner loss against outer loss", "model inner_loss outer_loss"),
-    "audit": _View(
-        "How far each evaluation flatters",
-        f"model evaluation leaking {_METRICS} flattery",
-        "flattery_same_rows",
-        keys=3,
-    ),
-    "ranks": _View("Ranks across data sets", brief=False),
-    "scores": _View("Scores by data set", keys=2, brief=False),
-    "steps": _View("Errors by step ahead", f"model step {_METRICS} skill", keys=2),
-    "selection": _View("Feature selection"),
-    "rates": _View("Growth rates of the drivers", keys=2),
-    "elasticities": _View("Elasticities", keys=2),
-    "forecast": _View("Forecast", "model scenario group time forecast lower upper", keys=3),
-    "pairwise": _View("Pairwise tests", keys=2, brief=False),
-    "factors": _View("Direct and indirect factors", keys=2),
-    "grey_checks": _View("Checks of the grey models", keys=2, brief=False),
-}
 
 
 def displayed(results: Results) -> list[Table]:
     """The tables worth showing, in reading order. The leaderboard has the models that ran."""
-    tables = (display(results, name) for name in _VIEWS)
+    tables = (display(results, name) for name, schema in SCHEMAS.items() if schema.title)
     return [table for table in tables if table is not None]
 
 
 def display(results: Results, name: str) -> Table | None:
     """One table ready to show, or None if it has no rows."""
-    view = _VIEWS.get(name) or _View(header(name))
+    view = SCHEMAS.get(name) or TableSchema(name, dict, None, "", "", 1, True, True)
     frame = results.table(name)
     if "status" in frame:
         frame = scored(frame).drop(columns=["status", "reason"], errors="ignore")
@@ -115,19 +73,20 @@ def display(results: Results, name: str) -> Table | None:
     frame = _with_intervals(frame.reset_index(drop=True))
     chosen = [
         column
-        for column in f"{view.columns} {view.details}".split() or frame.columns
+        for column in f"{view.shown} {view.details}".replace("metrics", _METRICS).split()
+        or frame.columns
         if column in frame and _says_something(frame[column])
     ]
-    title = view.title
+    title: str = view.title or header(name)
     if name == "families" and {"optuna", "metaheuristic"} <= set(
         scored(results.leaderboard)["family"]
     ):
         title = "Optuna against the metaheuristics"
-    if name in ("leaderboard", "steps", "families") and leaks(results):
+    if name in ("leaderboard", "steps", "families") and results.leaking:
         title += " (LEAKING: these scores flatter the models)"
     text = {column: format_column(frame[column]) for column in chosen}
     if name == "families":  # scores that are read across get the same decimals
-        ours, theirs = f"model_{results.metric}", f"rival_{results.metric}"
+        ours, theirs = f"model_{results.metric.name}", f"rival_{results.metric.name}"
         both = format_column(pd.concat([frame[ours], frame[theirs]]).rename(ours))
         text[ours], text[theirs] = both[: len(frame)], both[len(frame) :]
     return Table(
@@ -137,7 +96,7 @@ def display(results: Results, name: str) -> Table | None:
         text=pd.DataFrame({header(column): text[column] for column in chosen}),
         numeric=[_is_measure(frame[column]) or column.endswith("_interval") for column in chosen],
         keys=view.keys,
-        brief=view.brief and "fold" not in frame,
+        brief=view.console and "fold" not in frame,
         details=len(set(chosen) & set(view.details.split())),
     )
 

@@ -1,13 +1,15 @@
-"""A window as a table model sees it, and the way back from its outputs to the target's units."""
+"""The design matrix that a table model sees, and the way from its outputs to the target's units."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from harness.protocol.encoding import Encoder, centre_and_scale
+from harness.numerics import column_medians
+from harness.protocol.selection import principal_axes
 from harness.protocol.window import Paths, Window
 
 Predictor = Callable[[np.ndarray], np.ndarray]
+COMMONEST_CATEGORIES = 40  # rarer ones, like unseen ones, get no column of their own
 
 
 class Design:
@@ -36,8 +38,8 @@ class Design:
             self.y = self.y.astype(int)
         if raw or not len(self.y):
             return
-        rule, amount = window.rule
-        encoder = Encoder(self.X, self.names, self.categories, int(amount) * (rule == "pca"))
+        method, amount = window.recipe.selection
+        encoder = Encoder(self.X, self.names, self.categories, int(amount) * (method == "pca"))
         self.encode, self.X = encoder, encoder(self.X)
         self.names, self.categories = encoder.names, [None] * len(encoder.names)
         if not table.classes:
@@ -50,8 +52,8 @@ class Design:
         season = [period % self.window.table.season] if self.seasonal else []
         return np.column_stack([features[:, self.window.kept], *lagged, *season])
 
-    def asker(self, paths: Paths) -> Callable[[Predictor], np.ndarray]:
-        """Prepare `paths` once, for any number of predictors. Later steps build on earlier ones."""
+    def prepare(self, paths: Paths) -> Callable[[Predictor], np.ndarray]:
+        """A function from a predictor to its predictions. Later steps build on earlier ones."""
         window, lags = self.window, self.window.recipe.lags
         previous = np.concatenate([paths.before[:, None], paths.drivers[:, :-1]], axis=1)
         features = window.x_changes.between(previous, paths.drivers)
@@ -64,7 +66,7 @@ class Design:
         steps = range(features.shape[1])
         fixed = [inputs(step, list(known.T)) for step in (steps[:1] if lags else steps)]
 
-        def ask(predict: Predictor) -> np.ndarray:
+        def apply(predict: Predictor) -> np.ndarray:
             level, targets, outputs = paths.levels[:, -1], list(known.T), []
             for step in steps:
                 output = predict(fixed[step] if step < len(fixed) else inputs(step, targets))
@@ -77,4 +79,53 @@ class Design:
                     outputs.append(level)
             return np.asarray(outputs)[paths.step, paths.path]
 
-        return ask
+        return apply
+
+
+class Encoder:
+    """Imputation, one-hot encoding, scaling and principal components, from training rows."""
+
+    def __init__(
+        self,
+        columns: np.ndarray,
+        names: Sequence[str],
+        categories: Sequence[Sequence[str] | None],
+        components: int = 0,
+    ) -> None:
+        self.numeric = [at for at, labels in enumerate(categories) if labels is None]
+        self.fill = column_medians(columns[:, self.numeric])
+        self.names = [names[at] for at in self.numeric]
+        self.dummies: list[tuple[int, np.ndarray]] = []
+        for at, labels in enumerate(categories):
+            if labels is not None:
+                codes = _commonest(columns[:, at])
+                self.dummies.append((at, codes))
+                self.names += [f"{names[at]}={labels[int(code)]}" for code in codes]
+        expanded = self._expand(columns)
+        self.centre, scale = centre_and_scale(expanded)
+        # A column that was constant taught nothing, so its later values must change nothing.
+        self.scale = np.where(scale > 0, scale, np.inf)
+        self.axes = None
+        if components:
+            self.axes = principal_axes((expanded - self.centre) / self.scale, components)
+            self.names = [f"PC{at + 1}" for at in range(self.axes.shape[1])]
+
+    def __call__(self, columns: np.ndarray) -> np.ndarray:
+        scaled = (self._expand(columns) - self.centre) / self.scale
+        return np.ascontiguousarray(scaled if self.axes is None else scaled @ self.axes)
+
+    def _expand(self, columns: np.ndarray) -> np.ndarray:
+        numbers = columns[:, self.numeric]
+        dummies = (columns[:, [at]] == codes for at, codes in self.dummies)
+        return np.hstack([np.where(np.isnan(numbers), self.fill, numbers), *dummies])
+
+
+def _commonest(column: np.ndarray) -> np.ndarray:
+    codes, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    return np.sort(codes[np.argsort(-counts, kind="stable")[:COMMONEST_CATEGORIES]])
+
+
+def centre_and_scale(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Means and standard deviations; the latter 0 where only rounding error varies."""
+    centre, scale = values.mean(axis=0), values.std(axis=0)
+    return centre, np.where(scale > 1e-11 * np.abs(centre), scale, 0.0)

@@ -1,23 +1,26 @@
-"""Folds: which rows train and which are scored. Every model gets the same ones."""
+"""Folds: which rows a model learns from, and which it is scored on. Every model gets the same."""
 
 import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from harness.errors import InputError, unknown
-from harness.protocol.recipe import Recipe
+from harness.errors import InputError
+from harness.messages import Message
+from harness.protocol.recipe import Recipe, refuse
 from harness.protocol.table import Table
-
-if TYPE_CHECKING:
-    from harness.settings import Settings
+from harness.settings import Settings
 
 ORIGINS, FOLDS, INNER_FOLDS = 8, 5, 3  # by default, at most
 TRAIN_ROWS, INNER_TRAIN_ROWS = 6, 4  # usable rows, at least
 SHORT_SERIES_ROWS = 3  # accepted when no origin has TRAIN_ROWS
+NO_ROWS = np.array([], int)
+
+Split = tuple[np.ndarray, np.ndarray]  # training rows and test rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,7 @@ class Fold:
     test: np.ndarray
     origin: int | None = None  # over time, the last period that is known
     inner: tuple["Fold", ...] = ()
+    shows_fit: bool = False  # whether the training rows are predicted too, as fitted values
 
     @cached_property
     def train_key(self) -> str:
@@ -35,70 +39,57 @@ class Fold:
 
     @cached_property
     def key(self) -> str:
-        parts = "".join([self.train_key, *(fold.key for fold in self.inner)])
+        parts = "".join([self.train_key, str(self.shows_fit), *(fold.key for fold in self.inner)])
         return hashlib.sha256(parts.encode() + self.test.tobytes()).hexdigest()
+
+    def steps(self, table: Table) -> np.ndarray:
+        """How many periods ahead each test row is; 1 where rows have no order."""
+        if self.origin is None:
+            return np.ones(len(self.test), int)
+        return table.periods[self.test] - self.origin
 
 
 @dataclass(frozen=True)
 class Plan:
+    """All the folds of a study."""
+
     folds: tuple[Fold, ...]
-    final: Fold  # trains on every row and scores none: for saved models and forecasts
+    final: Fold  # learns from every row and scores none: for saved models
     repeats: int = 1
-    horizon: int = 1
+    horizon: int = 1  # the furthest step that is scored
+    tuning_horizon: int = 1  # the same for the inner folds
     leaking: bool = False
-    notes: tuple[str, ...] = ()
-
-
-def plan_folds(table: Table, recipe: Recipe, settings: "Settings") -> Plan:
-    """The folds that the data's roles and the settings call for."""
-    scored = np.ones(len(table.y), bool)
-    if settings.focus is not None:
-        try:
-            scored = table.group == focus_code(table, settings.focus)
-        except InputError as error:
-            cut = f" Only rows up to {settings.train_until} count." * bool(settings.train_until)
-            raise InputError(f"{error}{cut}") from None
-    if recipe.cv == "rolling":
-        return RollingOrigins(table, recipe, settings).plan(scored)
-    return Partitions(table, recipe, settings).plan(scored)
-
-
-def focus_code(table: Table, focus: str) -> int:
-    if not table.groups:
-        raise InputError(f"--focus {focus} needs a group column. Name one with --group.")
-    if focus in table.groups:
-        return table.groups.index(focus)
-    from harness.data.columns import region_key
-
-    names = [region_key(name) for name in table.groups]
-    if region_key(focus) not in names:
-        raise unknown("group", focus, table.groups)
-    return names.index(region_key(focus))
+    notes: tuple[Message, ...] = ()
 
 
 class RollingOrigins:
-    """Expanding windows: learn from all periods up to an origin, score the next few."""
+    """Expanding windows: learn from all periods up to an origin, and score the next few."""
 
-    def __init__(self, table: Table, recipe: Recipe, settings: "Settings") -> None:
-        self.table, self.recipe, self.settings = table, recipe, settings
+    def __init__(self, table: Table, recipe: Recipe, settings: Settings, horizon: int) -> None:
+        asked = {"--repeats": (settings.repeats or 1) > 1}
+        refuse(asked, True, "shuffled or grouped folds; use --seeds over time")
+        self.table, self.recipe, self.settings, self.horizon = table, recipe, settings, horizon
         self.period = table.periods
-        self.horizon = settings.horizon or 1
-        usable = recipe.usable(table)
-        self.usable_by = np.bincount(self.period, usable).cumsum().astype(int)
+        self.usable_by = np.bincount(self.period, recipe.usable(table)).cumsum().astype(int)
         self.observed = ~np.isnan(table.y)
         self.scorable = self.observed.copy()
         if table.features and recipe.drivers == "known":
             self.scorable &= ~np.isnan(table.X).all(axis=1)
 
     def plan(self, scored: np.ndarray) -> Plan:
+        """The latest origins that have every step of the horizon."""
         wanted, inner = self.settings.folds, self.settings.inner_folds
         scorable, notes = self.scorable & scored, []
         origins = self._latest(scorable, wanted or ORIGINS, TRAIN_ROWS)
         if not origins and wanted is None:
             origins = self._latest(scorable, ORIGINS, SHORT_SERIES_ROWS)
             notes.append(
-                f"The series is very short: no origin has {TRAIN_ROWS} usable training rows, so "
-                f"origins with {SHORT_SERIES_ROWS} or more were used."
+                Message(
+                    "The series is very short. Models learnt from as few as {fewest} rows, "
+                    "where {usual} is the usual least.",
+                    fewest=SHORT_SERIES_ROWS,
+                    usual=TRAIN_ROWS,
+                )
             )
         if len(origins) < (wanted or 1):
             raise self._too_short(len(origins), scorable)
@@ -111,32 +102,85 @@ class RollingOrigins:
                     f"--inner-folds {inner} does not fit: only {found} inner origins have "
                     f"{INNER_TRAIN_ROWS} usable training rows. Ask for fewer, or leave it out."
                 )
-        if unscored := int((self.observed & scored & ~self.scorable).sum()):
-            notes.append(
-                f"{unscored} rows have no drivers at all and are not scored; "
-                "--drivers forecast scores them."
-            )
-        last = int(self.period.max())
-        final = self.with_inner(Fold(np.arange(len(self.period)), np.array([], int), last))
-        return Plan(tuple(folds), final, horizon=self.horizon, notes=tuple(notes))
+        return self._plan(folds, scored, notes)
+
+    def backtest(self, scored: np.ndarray, steps: int) -> Plan:
+        """For a forecast: the latest origins, each scored up to `steps` ahead if it can be.
+
+        Where those cannot reach that far, a long history adds earlier origins that can.
+        """
+        plan, folds = self.plan(scored), []
+        tested = np.concatenate([fold.test for fold in plan.folds])
+        for fold in plan.folds:
+            ahead = self.period[tested] - fold.origin
+            test = tested[(ahead > 0) & (ahead <= steps) & self._has_past(fold.train)[tested]]
+            folds.append(replace(fold, test=np.sort(test)))
+        if steps > len(folds):
+            with suppress(InputError):
+                whole = self.settings.model_copy(update={"folds": ORIGINS})
+                earlier = RollingOrigins(self.table, self.recipe, whole, steps).plan(scored).folds
+                origins = {fold.origin for fold in folds}
+                folds[:0] = (fold for fold in earlier if fold.origin not in origins)
+        return replace(plan, folds=tuple(folds), horizon=int(folds[0].steps(self.table).max()))
+
+    def holdout(self, size: float, scored: np.ndarray) -> list[Split]:
+        """The one split that tests on the last periods."""
+        periods = np.unique(self.period[self.scorable & scored])
+        count = _held_out(size, len(periods), "periods")
+        later = self.period > periods[-count - 1]
+        return [(np.flatnonzero(~later), np.flatnonzero(later))]
+
+    def given(self, splits: Sequence[Split], scored: np.ndarray) -> Plan:
+        """A plan of splits that each train on earlier periods than they test."""
+        folds = []
+        for train, test in splits:
+            if (usable := int(self.recipe.usable(self.table)[train].sum())) < SHORT_SERIES_ROWS:
+                raise _too_few_to_train(usable, SHORT_SERIES_ROWS)
+            test = test[(self.scorable & scored & self._has_past(train))[test]]
+            folds += [Fold(train, test, int(self.period[train].max()))] * bool(len(test))
+        if not folds:
+            raise InputError("No test row can be scored. Each needs a target and an earlier row.")
+        # Tuning looks as far ahead as the test does, if the training rows leave room for that.
+        furthest = max(int(fold.steps(self.table).max()) for fold in folds)
+        room = self.period[folds[0].train].max() - np.searchsorted(self.usable_by, TRAIN_ROWS)
+        self.horizon = int(np.clip(room - INNER_FOLDS + 1, 1, furthest))
+        plan = self._plan([self.with_inner(fold) for fold in folds], scored, [])
+        return replace(plan, horizon=furthest)
 
     def with_inner(self, fold: Fold) -> Fold:
-        scorable = self.scorable & (self.period <= fold.origin)
+        known = np.isin(np.arange(len(self.period)), fold.train)
         count = self.settings.inner_folds or INNER_FOLDS
-        return replace(fold, inner=tuple(self._latest(scorable, count, INNER_TRAIN_ROWS)))
+        inner = self._latest(self.scorable & known, count, INNER_TRAIN_ROWS, known)
+        return replace(fold, inner=tuple(inner))
 
-    def _latest(self, scorable: np.ndarray, count: int, least: int) -> list[Fold]:
+    def _plan(self, folds: Sequence[Fold], scored: np.ndarray, notes: list[Message]) -> Plan:
+        if unscored := int((self.observed & scored & ~self.scorable).sum()):
+            notes.append(
+                Message(
+                    "{count:,} {count:row has|rows have} no value for any feature, and cannot be "
+                    "scored. Use --drivers forecast to score such rows.",
+                    count=unscored,
+                )
+            )
+        final = self.with_inner(Fold(np.arange(len(self.period)), NO_ROWS, int(self.period.max())))
+        return Plan(tuple(folds), final, 1, self.horizon, self.horizon, notes=tuple(notes))
+
+    def _latest(
+        self, scorable: np.ndarray, count: int, least: int, known: np.ndarray | bool = True
+    ) -> list[Fold]:
         """The last `count` origins that have `least` usable rows and something to score."""
         last = self.period[scorable].max(initial=-1) - self.horizon
         origins = np.flatnonzero(self.usable_by[: max(last + 1, 0)] >= least)
-        folds = (self._fold(int(origin), scorable) for origin in origins[::-1])
+        folds = (self._fold(int(origin), scorable, known) for origin in origins[::-1])
         return list(islice((fold for fold in folds if len(fold.test)), count))[::-1]
 
-    def _fold(self, origin: int, scorable: np.ndarray) -> Fold:
-        train = np.flatnonzero(self.period <= origin)
-        has_past = self.table.last_observed(train)[self.table.group] >= 0
+    def _fold(self, origin: int, scorable: np.ndarray, known: np.ndarray | bool) -> Fold:
+        train = np.flatnonzero((self.period <= origin) & known)
         ahead = (self.period > origin) & (self.period <= origin + self.horizon)
-        return Fold(train, np.flatnonzero(scorable & ahead & has_past), origin)
+        return Fold(train, np.flatnonzero(scorable & ahead & self._has_past(train)), origin)
+
+    def _has_past(self, train: np.ndarray) -> np.ndarray:
+        return self.table.last_observed(train)[self.table.group] >= 0
 
     def _too_short(self, fitting: int, scorable: np.ndarray) -> InputError:
         wanted = self.settings.folds
@@ -145,7 +189,7 @@ class RollingOrigins:
         needed = -(-least // groups) + self.recipe.memory + (wanted or 1) + self.horizon - 1
         found = len(np.unique(self.period[scorable]))
         unit = "periods" if self.table.groups else "rows"
-        subject = f"--folds {wanted}" if wanted else "A backtest"
+        subject = f"--folds {wanted}" if wanted else "A test on past periods"
         ahead = f" at --horizon {self.horizon}" if self.horizon > 1 else ""
         gaps = ", but gaps or late starts leave too few usable" if found >= needed else ""
         remedy = f"Use --folds {fitting}." if fitting else "Add rows, or ask for less."
@@ -155,41 +199,72 @@ class RollingOrigins:
         )
 
 
-class Partitions:
-    """k-fold: shuffled rows, stratified for classes, or whole groups at a time."""
+class KFolds:
+    """Shuffled folds of whole units: groups, or else observations, stratified for classes."""
 
-    def __init__(self, table: Table, recipe: Recipe, settings: "Settings") -> None:
+    def __init__(self, table: Table, recipe: Recipe, settings: Settings) -> None:
+        asked = {"--horizon": (settings.horizon or 1) > 1}
+        refuse(asked, True, "rolling folds over a time column (--time)")
         self.table, self.settings = table, settings
         self.grouped = recipe.cv == "group"
+        self.unit = table.group if self.grouped else table.observation
         self.rows = np.flatnonzero(recipe.usable(table))
         self.rng = np.random.default_rng(settings.seed)
+        repeated = self._count(self.rows) < len(self.rows)
+        self.noun = "groups" if self.grouped else "distinct samples" if repeated else "rows"
 
     def plan(self, scored: np.ndarray) -> Plan:
-        count = self.settings.folds or min(FOLDS, max(self._units(self.rows), 2))
-        self._check(count)
-        repeats = self.settings.repeats or self._default_repeats()
-        outer = [fold for at in range(repeats) for fold in self._split(self.rows, count, at > 0)]
-        if (smallest := min(len(fold.train) for fold in outer)) < TRAIN_ROWS:
+        found = self._count(self.rows)
+        count = self.settings.folds or min(FOLDS, max(found, 2))
+        if count < 2:
+            raise InputError("--folds 1 leaves nothing to train on. Use 2 or more, or --holdout.")
+        if count > found:
             raise InputError(
-                f"Too few rows. Each fold needs {TRAIN_ROWS} rows to train on, and one of the "
-                f"{count} folds of these {len(self.rows)} rows leaves {smallest}. "
-                "Add rows, or use more folds."
+                f"Too few {self.noun}. {count} folds need {count} {self.noun} with a target, and "
+                f"the table has {found}. Add {self.noun}, or use fewer folds."
             )
-        outer = [replace(fold, test=fold.test[scored[fold.test]]) for fold in outer]
-        folds = tuple(self.with_inner(fold) for fold in outer if len(fold.test))
+        usual = 1 if self.grouped or len(self.rows) > 2000 else 2 if len(self.rows) > 100 else 3
+        repeats = self.settings.repeats or usual
+        splits = [each for at in range(repeats) for each in self._split(self.rows, count, at > 0)]
+        return replace(self.given(splits, scored), repeats=repeats)
+
+    def holdout(self, size: float, scored: np.ndarray) -> list[Split]:
+        """The one split that tests on a random part, with the classes in their usual shares."""
+        found = self._count(self.rows)
+        count = _held_out(size, found, self.noun)
+        evenly_spread = ((np.arange(count) + 0.5) * found / count).astype(int)
+        held = np.isin(self._shuffled(self.rows), evenly_spread)
+        return [(self.rows[~held], self.rows[held])]
+
+    def given(self, splits: Sequence[Split], scored: np.ndarray) -> Plan:
+        usable = np.isin(np.arange(len(self.unit)), self.rows)
+        folds = [
+            Fold(train[usable[train]], test[(usable & scored)[test]]) for train, test in splits
+        ]
+        if (smallest := min(len(fold.train) for fold in folds)) < TRAIN_ROWS:
+            raise _too_few_to_train(smallest, TRAIN_ROWS)
+        folds = [self.with_inner(fold) for fold in folds if len(fold.test)]
         if not folds:
-            raise InputError(f"--focus {self.settings.focus} has no row with a target to score.")
-        final = self.with_inner(Fold(self.rows, np.array([], int)))
-        leaking = self.table.period is not None and not self.grouped
-        return Plan(folds, final, repeats, leaking=leaking, notes=self._notes(leaking))
+            raise InputError("No test row has a target to score. Check --focus and the folds.")
+        timed, notes = self.table.period is not None, []
+        if timed and self.grouped:
+            notes.append(Message("These folds test new groups in known periods, not the future."))
+        elif timed:
+            notes.append(
+                Message(
+                    "LEAKING: models learnt from periods after those that they were scored on. "
+                    "The scores look better than they are, and say nothing about forecasting."
+                )
+            )
+        final = self.with_inner(Fold(self.rows, NO_ROWS))
+        return Plan(tuple(folds), final, leaking=timed and not self.grouped, notes=tuple(notes))
 
     def with_inner(self, fold: Fold) -> Fold:
-        wanted = self.settings.inner_folds
-        count = min(wanted or INNER_FOLDS, self._units(fold.train))
-        # A single inner fold is one holdout of a third.
-        parts = count if count > 1 else min(INNER_FOLDS, self._units(fold.train))
-        inner = self._split(fold.train, parts)[:count] if parts > 1 else []
-        inner = [part for part in inner if len(part.train) >= INNER_TRAIN_ROWS]
+        wanted, found = self.settings.inner_folds, self._count(fold.train)
+        count = min(wanted or INNER_FOLDS, found)
+        parts = count if count > 1 else min(INNER_FOLDS, found)  # one inner fold tests a third
+        splits = self._split(fold.train, parts)[:count] if parts > 1 else []
+        inner = [Fold(train, test) for train, test in splits if len(train) >= INNER_TRAIN_ROWS]
         if wanted is not None and len(inner) < wanted:
             raise InputError(
                 f"--inner-folds {wanted} does not fit: a fold with {len(fold.train)} training rows "
@@ -197,40 +272,24 @@ class Partitions:
             )
         return replace(fold, inner=tuple(inner))
 
-    def _default_repeats(self) -> int:
-        rows = len(self.rows)
-        return 1 if self.grouped or rows > 2000 else 2 if rows > 100 else 3
+    def _count(self, rows: np.ndarray) -> int:
+        return len(np.unique(self.unit[rows]))
 
-    def _units(self, rows: np.ndarray) -> int:
-        return len(np.unique(self.table.group[rows])) if self.grouped else len(rows)
+    def _split(self, rows: np.ndarray, count: int, repeat: bool = False) -> list[Split]:
+        part = self._balanced(rows, count, repeat) if self.grouped else self._shuffled(rows) % count
+        return [(rows[part != at], rows[part == at]) for at in range(count)]
 
-    def _check(self, count: int) -> None:
-        if count < 2:
-            raise InputError("--folds 1 leaves nothing to train on. Use 2 or more.")
-        if count > (found := self._units(self.rows)):
-            unit = "groups" if self.grouped else "rows"
-            raise InputError(
-                f"Too few {unit}. {count} folds need {count} {unit} with a target, and the table "
-                f"has {found}. Add {unit}, or use fewer folds."
-            )
+    def _shuffled(self, rows: np.ndarray) -> np.ndarray:
+        """The place of each row's unit in a random order, in which each class stays together."""
+        _, first, member = np.unique(self.unit[rows], return_index=True, return_inverse=True)
+        order = self.rng.permutation(len(first))
+        if self.table.classes and not self.grouped:
+            order = order[np.argsort(self.table.y[rows[first]][order], kind="stable")]
+        return np.argsort(order)[member]
 
-    def _split(self, rows: np.ndarray, count: int, repeat: bool = False) -> list[Fold]:
-        part = (
-            self._deal_groups(rows, count, repeat) if self.grouped else self._deal_rows(rows, count)
-        )
-        return [Fold(rows[part != at], rows[part == at]) for at in range(count)]
-
-    def _deal_rows(self, rows: np.ndarray, count: int) -> np.ndarray:
-        order = self.rng.permutation(len(rows))
-        if self.table.classes:
-            order = order[np.argsort(self.table.y[rows][order], kind="stable")]
-        return np.argsort(order) % count
-
-    def _deal_groups(self, rows: np.ndarray, count: int, repeat: bool) -> np.ndarray:
-        """Each to the fold with the fewest rows so far: largest first, or in a repeat, shuffled."""
-        _, member, sizes = np.unique(
-            self.table.group[rows], return_inverse=True, return_counts=True
-        )
+    def _balanced(self, rows: np.ndarray, count: int, repeat: bool) -> np.ndarray:
+        """Each group joins the smallest fold: the largest first or, in a repeat, at random."""
+        _, member, sizes = np.unique(self.unit[rows], return_inverse=True, return_counts=True)
         order = self.rng.permutation(len(sizes))
         part, load = np.empty(len(sizes), int), np.zeros(count, int)
         for group in order if repeat else order[np.argsort(-sizes[order], kind="stable")]:
@@ -238,12 +297,19 @@ class Partitions:
             load[part[group]] += sizes[group]
         return part[member]
 
-    def _notes(self, leaking: bool) -> tuple[str, ...]:
-        if leaking:
-            return (
-                "LEAKING: the periods were shuffled, so models trained on the future of the rows "
-                "they are scored on. These scores flatter, and say nothing about forecasting.",
-            )
-        if self.table.period is not None:
-            return ("These folds test unseen groups in known periods, not future periods.",)
-        return ()
+
+def _held_out(size: float, found: int, noun: str) -> int:
+    count = int(size) if size >= 1 else max(int(size * found + 0.5), 1)
+    if count >= found:
+        raise InputError(
+            f"--holdout {size:g} leaves nothing to train on: the table has {found} {noun} with a "
+            "target. Hold out fewer."
+        )
+    return count
+
+
+def _too_few_to_train(found: int, needed: int) -> InputError:
+    return InputError(
+        f"Too few rows. Each fold needs {needed} rows to train on, and one has {found}. "
+        "Add rows, or test on fewer at a time."
+    )

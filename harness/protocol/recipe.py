@@ -1,63 +1,63 @@
 """The settings that shape what a model learns from, with their defaults decided."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from harness.errors import InputError
+from harness.protocol.metrics import chosen_metric
 from harness.protocol.table import Table
-
-if TYPE_CHECKING:
-    from harness.settings import Settings
+from harness.settings import Selection, Settings
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """Its fields are plain JSON values."""
+    """Its fields are plain JSON values, and saved models store them."""
 
-    cv: str = "kfold"
+    cv: str = "kfold"  # the kind of folds: rolling, group or kfold
     form: str = "level"
     lags: int = 0
     select: str | None = None
     gra_scaling: str = "range"
     drivers: str = "known"
     driver_model: str = "damped"
+    metric: str = "mae"
+    bounds: tuple[float | None, float | None] | None = None
+    without: tuple[str, ...] = ()  # features of the table that only other variants use
+    rare_zeros: float = 0.05  # a column with at most this share of zeros still has growth rates
 
     @classmethod
-    def of(cls, table: Table, settings: "Settings") -> "Recipe":
-        timed = table.period is not None
-        cv: str = settings.cv
-        if cv == "auto":
-            cv = "rolling" if timed else "group" if table.groups else "kfold"
-        if cv == "rolling" and not timed:
-            raise InputError("--cv rolling needs a time column. Name one with --time.")
-        if cv == "group" and not table.groups:
-            raise InputError("--cv group needs a group column. Name one with --group.")
+    def of(cls, table: Table, settings: Settings, cv: str, without: tuple[str, ...]) -> "Recipe":
         # An unseen group has no known past to take differences or lags from.
-        has_past = timed and cv != "group"
+        has_past = table.period is not None and cv != "group"
+        selection = Selection.of(settings.select)
+        numbers = (table.numeric & ~np.isin(table.features, without)).any()
         asked = {"--lags": settings.lags > 0, "--form growth": settings.form == "growth"}
-        _refuse(asked, not has_past, "a time column (--time), and folds other than --cv group")
-        asked = {
-            "--horizon": (settings.horizon or 1) > 1,
-            "--drivers forecast": settings.drivers == "forecast",
-        }
-        _refuse(asked, cv != "rolling", "rolling folds over a time column (--time)")
-        asked = {"--repeats": (settings.repeats or 1) > 1}
-        _refuse(asked, cv == "rolling", "shuffled or grouped folds; use --seeds over time")
-        _refuse({"--select": bool(settings.select)}, not table.numeric.any(), "numeric features")
-        asked = {"--select gra": (settings.select or "").startswith("gra")}
-        _refuse(asked, bool(table.classes), "a numeric target; for classes, use corr:COUNT")
+        refuse(asked, not has_past, "a time column (--time), and folds other than --cv group")
+        asked = {"--drivers forecast": settings.drivers == "forecast"}
+        refuse(asked, cv != "rolling", "rolling folds over a time column (--time)")
+        refuse({"--select": selection.method != "none"}, not numbers, "numeric features")
+        asked = {"--select gra": selection.relational}
+        refuse(asked, bool(table.classes), "a numeric target; for classes, use corr:COUNT")
+        refuse({"--bounds": settings.bounds is not None}, bool(table.classes), "a numeric target")
+        _check_bounds(table, settings)
         trending = has_past and not table.classes
         return cls(
             cv=cv,
             form=settings.form or ("growth" if trending else "level"),
             lags=settings.lags,
-            select=settings.select,
+            select=None if selection.method == "none" else settings.select,
             gra_scaling=settings.gra_scaling or ("first" if trending else "range"),
             drivers=settings.drivers,
             driver_model=settings.driver_model,
+            metric=chosen_metric(settings.metric, table.class_rows).name,
+            bounds=settings.bounds,
+            without=without,
         )
+
+    @property
+    def selection(self) -> Selection:
+        return Selection.of(self.select)
 
     @property
     def memory(self) -> int:
@@ -71,7 +71,18 @@ class Recipe:
         return ~np.isnan(np.sum(past, axis=0))
 
 
-def _refuse(asked: dict[str, bool], impossible: bool, needs: str) -> None:
+def refuse(asked: dict[str, bool], impossible: bool, needs: str) -> None:
+    """Stop at the first option that was given although it cannot apply."""
     for option, given in asked.items():
         if given and impossible:
             raise InputError(f"{option} needs {needs}.")
+
+
+def _check_bounds(table: Table, settings: Settings) -> None:
+    low, high = settings.bounds or (None, None)
+    least, most = np.nanmin(table.y), np.nanmax(table.y)
+    if (low is not None and least < low) or (high is not None and most > high):
+        raise InputError(
+            f"{table.target} runs from {least:g} to {most:g}, which is outside --bounds. "
+            "Give the limits in the target's own unit."
+        )

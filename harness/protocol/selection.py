@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from harness.numerics import column_means
+from harness.settings import Selection
+
 RHO = 0.5  # Deng's distinguishing coefficient
 
 
@@ -12,7 +15,7 @@ def relational_grades(target: np.ndarray, factors: np.ndarray, rho: float = RHO)
     if not seen.any() or np.nanmax(distance) == 0:
         return seen.any(axis=0).astype(float)
     least, most = np.nanmin(distance), np.nanmax(distance)
-    return _column_means((least + rho * most) / (distance + rho * most))
+    return column_means((least + rho * most) / (distance + rho * most))
 
 
 def scaled_for_grades(columns: np.ndarray, group: np.ndarray, scaling: str) -> np.ndarray:
@@ -25,35 +28,27 @@ def scaled_for_grades(columns: np.ndarray, group: np.ndarray, scaling: str) -> n
         for code in np.unique(group):
             block = columns[group == code]
             first = block[np.isnan(block).argmin(axis=0), np.arange(block.shape[1])]
-            divisor[group == code] = first if scaling == "first" else _column_means(block)
+            divisor[group == code] = first if scaling == "first" else column_means(block)
         if not (divisor[~np.isnan(columns)] == 0).any():
             return columns / divisor
     low, high = np.fmin.reduce(columns), np.fmax.reduce(columns)
     return (columns - low) / np.where(high > low, high - low, 1)
 
 
-def correlations(target: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    """Each column's absolute Pearson correlation with the target, over the rows that it has."""
-    paired = np.where(np.isnan(factors), np.nan, target[:, None])
-    x, y = factors - _column_means(factors), paired - _column_means(paired)
-    spread = np.sqrt(_column_means(x * x) * _column_means(y * y))
-    return np.abs(_column_means(x * y)) / np.where(spread > 0, spread, np.inf)
-
-
-def correlation_ratios(codes: np.ndarray, factors: np.ndarray) -> np.ndarray:
+def correlation_ratios(factors: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """For classes, η: the root of each column's share of variance that lies between them."""
-    centred = factors - _column_means(factors)
+    centred = factors - column_means(factors)
     between = np.zeros_like(centred)
     for code in np.unique(codes):
-        between[codes == code] = _column_means(centred[codes == code])
-    total = _column_means(centred**2)
-    explained = _column_means(np.where(np.isnan(factors), np.nan, between**2))
+        between[codes == code] = column_means(centred[codes == code])
+    total = column_means(centred**2)
+    explained = column_means(np.where(np.isnan(factors), np.nan, between**2))
     return np.sqrt(explained / np.where(total > 0, total, np.inf))
 
 
-def chosen(grades: np.ndarray, rule: str, amount: float) -> np.ndarray:
+def chosen(grades: np.ndarray, rule: Selection) -> np.ndarray:
     """Which columns a rule keeps. A threshold that none reaches keeps the best one."""
-    count = max(int((grades >= amount).sum()), 1) if rule == "gra" else int(amount)
+    count = max((grades >= rule.amount).sum(), 1) if rule.method == "gra" else int(rule.amount)
     keep = np.zeros(len(grades), bool)
     keep[np.argsort(-grades, kind="stable")[:count]] = True
     return keep
@@ -64,7 +59,3 @@ def principal_axes(centred: np.ndarray, count: int) -> np.ndarray:
     _, strength, axes = np.linalg.svd(centred, full_matrices=False)
     rank = max(int((strength > 1e-9 * strength[0]).sum()), 1)
     return axes[: min(count, rank)].T
-
-
-def _column_means(values: np.ndarray) -> np.ndarray:
-    return np.nansum(values, axis=0) / np.maximum((~np.isnan(values)).sum(axis=0), 1)

@@ -27,6 +27,8 @@ class Table:
     classes: tuple[str | int, ...]  # empty for regression
     signs: tuple[int, ...]
     season: int
+    per_year: float | None
+    observation: np.ndarray  # rows that share a number are copies or replicates of one another
 
     @classmethod
     def of(cls, dataset: "Dataset") -> "Table":
@@ -54,6 +56,8 @@ class Table:
             classes=dataset.classes or (),
             signs=tuple(dataset.signs.get(name, 0) for name in dataset.features),
             season=calendar.season if calendar else 1,
+            per_year=calendar.per_year if calendar else None,
+            observation=dataset.observations,
         )
 
     @property
@@ -61,6 +65,21 @@ class Table:
         """`period`, for code that is only reached over time."""
         assert self.period is not None
         return self.period
+
+    @property
+    def task(self) -> str:
+        return "classification" if self.classes else "regression"
+
+    @cached_property
+    def class_rows(self) -> np.ndarray:
+        """How many rows each class has; empty for regression."""
+        codes = self.y[~np.isnan(self.y)].astype(int) if self.classes else np.array([], int)
+        return np.bincount(codes, minlength=len(self.classes))
+
+    @property
+    def positive(self) -> int:
+        """Of two classes, the code of the rarer; of the later one if they are equal."""
+        return 0 if len(self.classes) == 2 and self.class_rows[0] < self.class_rows[1] else 1
 
     @cached_property
     def numeric(self) -> np.ndarray:

@@ -5,11 +5,52 @@ from functools import cached_property
 
 import numpy as np
 
+from harness.messages import Message
+from harness.numerics import correlations
 from harness.protocol import selection
-from harness.protocol.changes import Changes
 from harness.protocol.folds import Fold
 from harness.protocol.recipe import Recipe
 from harness.protocol.table import Table
+
+LARGEST_LOG_STEP = 100.0  # keeps a wild prediction finite, and so scorable
+
+
+@dataclass(frozen=True)
+class Changes:
+    """The growth form: log-differences where a column is positive, plain differences otherwise.
+
+    It turns levels into what a model learns, and back. Columns are the last axis.
+    """
+
+    differenced: np.ndarray
+    logged: np.ndarray
+
+    @classmethod
+    def learn(
+        cls, levels: np.ndarray, differenced: np.ndarray | bool, zeros: float, negatives: float = 0
+    ) -> "Changes":
+        """A column still counts as positive with these shares of zeros and negative values."""
+        count = (~np.isnan(levels)).sum(axis=0)
+        positive = (levels <= 0).sum(axis=0) <= zeros * count
+        positive &= (levels < 0).sum(axis=0) <= negatives * count
+        return cls(np.asarray(differenced), np.asarray(differenced & positive))
+
+    def between(self, before: np.ndarray, now: np.ndarray) -> np.ndarray:
+        """The change; a gap (NaN) where a logged column is not positive."""
+        if not self.differenced.any():
+            return now
+        positive = (before > 0) & (now > 0)
+        ratio = np.divide(now, before, out=np.full(positive.shape, np.nan), where=positive)
+        return np.where(self.logged, np.log(ratio), np.where(self.differenced, now - before, now))
+
+    def after(self, before: np.ndarray, change: np.ndarray) -> np.ndarray:
+        """The level that a change leads to."""
+        if self.logged.ndim == 0 and not self.logged:  # one column, once per candidate: be quick
+            return before + change if self.differenced else change
+        grown = before * np.exp(np.minimum(change, LARGEST_LOG_STEP))
+        if self.logged.ndim == 0:
+            return grown
+        return np.where(self.logged, grown, np.where(self.differenced, before + change, change))
 
 
 @dataclass(frozen=True)
@@ -50,8 +91,34 @@ class Window:
         self.observed = fold.train[~np.isnan(y[fold.train])]
         self.rows = fold.train[recipe.usable(self.table)[fold.train]]  # what table models learn
         growth = recipe.form == "growth"
-        self.y_changes = Changes.learn(y[visible], growth and not table.classes)
-        self.x_changes = Changes.learn(table.X[visible], growth & table.numeric)
+        rare = recipe.rare_zeros
+        negatives = rare / 5 if table.groups else 0  # one series may really be crossing zero
+        self.y_changes = Changes.learn(y[visible], growth and not table.classes, rare, negatives)
+        self.x_changes = Changes.learn(table.X[visible], growth & table.numeric, rare)
+        unlearnt = np.isnan(self.targets())  # a change to or from zero has no growth rate
+        self.rows, self.notes = self.rows[~unlearnt], set[Message]()
+        if unlearnt.any():
+            self.notes.add(
+                Message(
+                    "A few targets are zero or negative, and have no growth rate. The changes to "
+                    "and from them were not learnt from."
+                )
+            )
+        elif self.y_changes.differenced and not self.y_changes.logged:
+            self.notes.add(
+                Message(
+                    "The target is not always positive, so plain differences were learnt "
+                    "instead of growth rates."
+                )
+            )
+
+    @cached_property
+    def bounds(self) -> tuple[float, float]:
+        """The target's limits. Unless they are given, one that was never negative stays so."""
+        if self.recipe.bounds is None:
+            return -np.inf if (self.table.y < 0).any() else 0.0, np.inf
+        low, high = self.recipe.bounds
+        return -np.inf if low is None else low, np.inf if high is None else high
 
     def targets(self, lag: int = 0) -> np.ndarray:
         """The usable rows' targets `lag` periods earlier, in the recipe's form."""
@@ -68,47 +135,50 @@ class Window:
         return changes.between(self.table.earlier(values, self.rows, lag + 1), now)
 
     @cached_property
-    def rule(self) -> tuple[str, float]:
-        """The selection's name and amount."""
-        name, amount = (self.recipe.select or "none:0").split(":")
-        return name, float(amount)
+    def offered(self) -> np.ndarray:
+        """Which of the table's features the recipe lets a model have."""
+        return ~np.isin(self.table.features, self.recipe.without)
 
     @cached_property
     def grades(self) -> np.ndarray:
         """Each numeric feature's relational grade (on levels) or correlation (in form)."""
         table, rows = self.table, self.observed
         grades = np.full(len(table.features), np.nan)
-        if self.rule[0] == "corr":
-            grade = selection.correlation_ratios if table.classes else selection.correlations
-            found = grade(self.targets(), self.features()[:, table.numeric])
+        graded = table.numeric & self.offered
+        if self.recipe.selection.method == "corr":
+            grade = selection.correlation_ratios if table.classes else correlations
+            found = np.abs(grade(self.features()[:, graded], self.targets()))
         else:
             if table.period is not None:
                 rows = rows[np.argsort(table.period[rows], kind="stable")]
-            columns = np.column_stack([table.y[rows], table.X[rows][:, table.numeric]])
+            columns = np.column_stack([table.y[rows], table.X[rows][:, graded]])
             scaled = selection.scaled_for_grades(
                 columns, table.group[rows], self.recipe.gra_scaling
             )
             found = selection.relational_grades(scaled[:, 0], scaled[:, 1:])
-        grades[table.numeric] = found
+        grades[graded] = found
         return grades
 
     @cached_property
     def kept(self) -> np.ndarray:
         """The features that selection keeps. Text features are not graded, and always stay."""
-        keep, numeric = np.ones(len(self.table.features), bool), self.table.numeric
-        if self.rule[0] not in ("none", "pca"):
-            keep[numeric] = selection.chosen(self.grades[numeric], *self.rule)
+        keep, graded = self.offered.copy(), self.table.numeric & self.offered
+        if self.recipe.selection.grades:
+            keep[graded] = selection.chosen(self.grades[graded], self.recipe.selection)
         return np.flatnonzero(keep)
 
-    def paths(self, rows: np.ndarray, X: np.ndarray | None = None) -> Paths:
-        """How to ask for `rows`. `X` stands in for the table's drivers, as a scenario does."""
+    def paths(self, rows: np.ndarray, X: np.ndarray | None = None, one_step: bool = False) -> Paths:
+        """How to ask for `rows`. `X` stands in for the table's drivers, as a scenario does.
+
+        With `one_step`, each row follows the period just before it, as fitted values do.
+        """
         table = self.table
         X = table.X if X is None else X
         each, first = np.arange(len(rows)), np.zeros(len(rows), int)
         if table.period is None:
             levels = np.full((len(rows), 1), np.nan)
             return Paths(table.group[rows], first, levels, X[rows], X[rows, None], each, first)
-        if self.origin is None:
+        if self.origin is None or one_step:
             group, start, path = table.group[rows], table.period[rows], each
         else:
             group, path = np.unique(table.group[rows], return_inverse=True)

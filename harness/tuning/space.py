@@ -1,11 +1,15 @@
 """Search spaces. Each dimension maps the unit interval to its values, grid included."""
 
+import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 Params = dict[str, Any]
+_NUMBER = r"(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)"
+_RANGE = re.compile(rf"{_NUMBER}\.\.{_NUMBER}(:log)?")
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,8 @@ class Float:
 
     def __post_init__(self) -> None:
         _check_bounds(self.low, self.high, self.log)
+        for end in ("low", "high"):  # so that a stored range is not taken for whole numbers
+            object.__setattr__(self, end, float(getattr(self, end)))
         if self.grid is not None and self.grid < 2:
             raise ValueError(f"a grid needs at least 2 values, not {self.grid}")
 
@@ -69,6 +75,44 @@ class Choice:
 
 Dimension = Float | Int | Choice
 Space = Mapping[str, Dimension]
+
+
+def dimension_of(written: Any, usual: Dimension | None = None) -> Dimension | None:
+    """A range or choices as users write them; None for a plain value.
+
+    Whole numbers give a whole range, unless the parameter's `usual` range is of real numbers.
+
+    >>> dimension_of("2..8"), dimension_of({"choices": ["a", "b"]}), dimension_of(3)
+    (Int(low=2, high=8, log=False), Choice(values=['a', 'b']), None)
+    >>> dimension_of("1..100:log", Float(0, 1))
+    Float(low=1.0, high=100.0, log=True, grid=None)
+    """
+    if isinstance(written, Dimension):
+        return written
+    if isinstance(written, str) and (found := _RANGE.fullmatch(written)):
+        low, high = (
+            int(end) if end.lstrip("-").isdigit() else float(end) for end in found.group(1, 2)
+        )
+        written = {"low": low, "high": high, "log": bool(found[3])}
+    if not isinstance(written, Mapping):
+        return None
+    if written.keys() in ({"choices"}, {"values"}):
+        return Choice(*written.values())
+    if not {"low", "high"} <= written.keys():
+        return None
+    whole = all(isinstance(written[end], int) for end in ("low", "high")) and "grid" not in written
+    return Int(**written) if whole and not isinstance(usual, Float) else Float(**written)
+
+
+def described(dimension: Dimension) -> str:
+    """As the results show it, in the notation that `--param` reads.
+
+    >>> described(Float(0.1, 1000, log=True)), described(Choice((2, None)))
+    ('0.1..1000:log', '[2, null]')
+    """
+    if isinstance(dimension, Choice):
+        return json.dumps(list(dimension.values), ensure_ascii=False, default=str)
+    return f"{dimension.low:g}..{dimension.high:g}" + ":log" * dimension.log
 
 
 def point_at(space: Space, units: Sequence[float]) -> Params:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from harness.errors import InputError
 from harness.tuning.space import Params, Space, point_at
 
 # A batch is positions in the problem's box, one per row; or a list of ready parameters.
@@ -95,3 +96,10 @@ class Tuner:
 def check_name(kind: str, name: str) -> None:
     if not name or name != name.lower() or set(name) & set("+, /\\"):
         raise ValueError(f"{kind} name {name!r} must be lower case, without + , / or spaces")
+
+
+def tuner_from(item: Any) -> Tuner:
+    """A tuner for what a user hands over in place of a name."""
+    if isinstance(item, Tuner):
+        return item
+    raise InputError(f"{item!r} is not a tuner. Give a name or a harness.Tuner.")

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from support import run_record
 
 from harness.analysis.verdict import judge
 from harness.protocol import metrics
@@ -30,7 +31,9 @@ def judged():
                 for seed, error in enumerate(np.atleast_2d(values))
             ]
             scores = pd.DataFrame(
-                metrics.regression_scores(rows["actual"].to_numpy(), run["predicted"].to_numpy())
+                metrics.scores(
+                    metrics.Scored(rows["actual"].to_numpy(), run["predicted"].to_numpy())
+                )
                 for run in runs
             )
             entry = {"model": name, "status": "ok", "family": "untuned", "base": name, "budget": 0}
@@ -42,8 +45,8 @@ def judged():
             "leaderboard": pd.DataFrame(board).sort_values("mae", kind="stable", ignore_index=True),
             "predictions": pd.concat(frames, ignore_index=True),
         }
-        run = {"task": "regression", "dataset": {"breaks": list(breaks)}}
-        results = Results("bench", "test", tables, {**run, "protocol": {"cv": cv, **protocol}})
+        run = run_record(dataset={"breaks": list(breaks)}, protocol={"cv": cv, **protocol})
+        results = Results(run, tables)
         judge(results)
         return results
 

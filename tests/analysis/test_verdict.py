@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from support import run_record
 
 from harness.analysis.verdict import judge
 from harness.protocol import metrics
@@ -159,13 +160,15 @@ def test_classes_are_judged_by_accuracy():
         chances = np.eye(2)[called] * 0.8 + 0.1
         given = {"p_no": chances[:, 0], "p_yes": chances[:, 1], "predicted": labels[called]}
         frames.append(rows.assign(model=name, seed=0, actual=labels[codes], **given))
-        board.append({"model": name, **metrics.classification_scores(codes, chances)})
+        board.append({"model": name, **metrics.scores(metrics.Scored(codes, chances))})
     tables = {
         "leaderboard": pd.DataFrame(board).assign(status="ok", family="untuned", leaking=False),
         "predictions": pd.concat(frames, ignore_index=True),
     }
-    run = {"dataset": {"classes": ["no", "yes"]}, "protocol": {"cv": "kfold"}}
-    results = Results("bench", "test", tables, {"task": "classification", **run})
+    run = run_record(
+        dataset={"classes": ["no", "yes"]}, protocol={"cv": "kfold", "metric": "accuracy"}
+    )
+    results = Results(run | {"task": "classification"}, tables)
     judge(results)
     assert tied(results) == {"exact"}
     exact, coin = results.leaderboard.to_dict("records")

@@ -10,7 +10,7 @@ import pytest
 from support import ROOT, bench, predicted, yearly
 
 import harness
-from harness.engine.fitting import build
+from harness.engine.learners import build
 from harness.models.adapter import Context, Shape
 from harness.models.registry import Registry
 from harness.tuning.space import point_at
@@ -22,7 +22,7 @@ MODELS = Registry.load().models
 def test_every_built_in_conforms(name):
     checks = harness.check_model(name)
     assert [check for check in checks if check["result"] == "failed"] == []
-    assert checks[0]["result"] == "passed" or name.startswith("seasonal")
+    assert checks[0]["result"] == "passed"
 
 
 def test_the_example_plugin_conforms():

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from support import bench, panel, predicted, samples, yearly
 
-from harness.protocol.metrics import classification_scores
+from harness.protocol.metrics import Scored, scores
 from harness.protocol.selection import relational_grades, scaled_for_grades
 
 
@@ -109,7 +109,7 @@ def test_class_metrics_match_scikit_learn(classes):
     actual, votes = rng.integers(classes, size=200), rng.integers(1, 5, (200, classes))
     chances = votes / votes.sum(axis=1, keepdims=True)
     called, two = chances.argmax(axis=1), classes == 2
-    assert classification_scores(actual, chances) == pytest.approx(
+    assert scores(Scored(actual, chances)) == pytest.approx(
         {
             "accuracy": metrics.accuracy_score(actual, called),
             "f1": metrics.f1_score(actual, called, average="binary" if two else "macro"),

@@ -10,7 +10,21 @@ def table_of(y):
     """A panel with a row of `y` per group."""
     group, period = (each.ravel() for each in np.indices(y.shape))
     names = tuple(map(str, range(len(y))))
-    return Table(y.ravel(), np.empty((y.size, 0)), group, period, "y", (), (), names, (), (), 1)
+    return Table(
+        y.ravel(),
+        np.empty((y.size, 0)),
+        group,
+        period,
+        "y",
+        (),
+        (),
+        names,
+        (),
+        (),
+        1,
+        1,
+        np.arange(y.size),
+    )
 
 
 def test_conformal_takes_the_textbook_rank_and_knows_its_limit():

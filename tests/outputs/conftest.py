@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from support import run_record
 
 from harness.outputs import files
 from harness.results import Results
@@ -19,6 +20,7 @@ def _bench(name="waste", leaking=False):
         {
             "model": model,
             "status": "ok",
+            "reason": "",
             "mae": mae,
             "mape": mae / 10_000,
             "r2": 1 - mae / 1000,
@@ -57,28 +59,19 @@ def _bench(name="waste", leaking=False):
     ]
     predictions = {"model": "svr", "group": ["NA", "007"], "predicted": [0.1 + 0.2, np.nan]}
     return Results(
-        command="bench",
-        name=name,
         tables={
             "leaderboard": pd.DataFrame(scored + unscored),
             "folds": pd.DataFrame(folds),
             "trials": pd.DataFrame(trials),
             "predictions": pd.DataFrame(predictions),
         },
-        run={
-            "key": "key",
-            "created": "2027-01-02T11:00:00+00:00",
-            "task": "regression",
-            "fingerprint": "abc123",
-            "settings": {"seed": 0, "budget": 6, "params": {"svr": {"产量,万吨 (R&D %)": 1}}},
-            "dataset": {
-                "name": name,
-                "target": "产量,万吨",
-                "features": ["R&D", "a<b"],
-                "rows": 12,
-            },
-            "protocol": {"cv": "kfold" if leaking else "rolling", "folds": 2, "leaking": leaking},
-        },
+        run=run_record(
+            budget=6,
+            params={"svr": {"产量,万吨 (R&D %)": 1}},
+            dataset={"name": name, "target": "产量,万吨", "features": ["R&D", "a<b"], "rows": 12},
+            protocol={"cv": "kfold" if leaking else "rolling", "folds": 2, "leaking": leaking},
+        )
+        | {"name": name, "fingerprint": "abc123"},
         verdict=["Too few years to tell."],
         notes=["The column 产量,万吨 is the target."],
         cautions=["2020 is a break."],

@@ -26,14 +26,14 @@ def test_default_folders_are_distinct_under_results_and_not_yet_made(
     results = bench(name)
     results.path = first
     files.write(results, {})
-    assert files.read(first).name == name
+    assert files.load_results(first).name == name
 
 
 def test_a_folder_reads_back_exactly(tmp_path, bench, written):
     results = bench()
     results.saved = {"pso-svr": {"w": 0.1}, "my/model": {}, "svr": {"w": 1 / 3}}
     results.run["expected_mape"] = float("nan")
-    again = files.read(written(results, tmp_path).path)
+    again = files.load_results(written(results, tmp_path).path)
     for name, table in results.tables.items():
         pd.testing.assert_frame_equal(again.tables[name], table, check_exact=True)
     assert again.saved == results.saved
@@ -78,7 +78,7 @@ def test_a_rerun_says_so_and_removes_only_its_own_old_files(tmp_path, bench, wri
     second = bench()
     del second.tables["folds"]
     written(second, tmp_path)
-    assert "replaced" in files.read(tmp_path).notes[-1]
+    assert "replaced" in files.load_results(tmp_path).notes[-1]
     assert not (tmp_path / "folds.csv").exists()
     assert (tmp_path / "data.csv").read_text() == "mine"
 
@@ -119,18 +119,18 @@ def test_the_same_command_finishes_a_folder_cut_short(
 
 def test_unreadable_folders_are_explained(tmp_path, bench, written):
     with pytest.raises(InputError, match=r"has no run\.json"):
-        files.read(tmp_path)
+        files.load_results(tmp_path)
     run = written(bench(), tmp_path).run
     (tmp_path / "folds.csv").unlink()
     with pytest.raises(InputError, match=r"damaged.*folds\.csv"):
-        files.read(tmp_path)
+        files.load_results(tmp_path)
     (tmp_path / "run.json").write_text(json.dumps(run | {"format_version": 99}))
     with pytest.raises(InputError, match="Upgrade"):
-        files.read(tmp_path)
+        files.load_results(tmp_path)
 
 
 def test_a_tilde_that_names_no_home_is_part_of_the_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert files.claim(Path("~$draft"), "waste", "key") == tmp_path / "~$draft"
     with pytest.raises(InputError, match="has no run"):
-        files.read("~$draft")
+        files.load_results("~$draft")

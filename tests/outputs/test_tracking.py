@@ -334,7 +334,7 @@ from harness.outputs import files
 from harness.outputs.tracking.tracker import Tracker
 def state():
     return dict(os.environ), list(logging.root.handlers), logging.root.level
-before, results = state(), files.read(sys.argv[1])
+before, results = state(), files.load_results(sys.argv[1])
 with Tracker() as tracker:
     tracker.log(results)
 assert results.link and state() == before and "mlflow" not in sys.modules

@@ -48,15 +48,25 @@ def assert_as_released(found, path):
     pd.testing.assert_frame_equal(found, expected, rtol=tolerance, atol=1e-7)
 
 
+def holds(found, stored):
+    """Whether everything stored is there. Migration may add keys."""
+    if not isinstance(stored, dict):
+        return found == stored
+    return all(key in found and holds(found[key], value) for key, value in stored.items())
+
+
 @pytest.mark.parametrize("name", FOLDERS)
 def test_a_results_folder_opens_whole(old, name):
     folder = old / "results" / name
-    run, results = json.loads((folder / "run.json").read_bytes()), files.read(folder)
+    run, results = json.loads((folder / "run.json").read_bytes()), files.load_results(folder)
     assert (results.command, results.name) == (run["command"], run["name"])
     for words in ("verdict", "notes", "cautions"):
         assert [str(sentence) for sentence in getattr(results, words)] == run[words]
     assert list(results.saved) == run["saved"]
-    assert {key: results.run[key] for key in run} == run
+    if name == "suite":  # these only summed up the facts under `datasets`
+        assert results.leaking == run.pop("protocol")["leaking"]
+        del run["dataset"]
+    assert holds(results.run, run)
     for table in run["tables"]:
         stored = pd.read_csv(folder / f"{table}.csv")
         opened = pd.read_csv(io.StringIO(results.tables[table].to_csv(index=False)))
@@ -85,7 +95,7 @@ def test_the_command_line_predicts_with_the_model_that_was_best(old):
     ("name", "function"), [("tracked", "bench"), ("plugin", "bench"), ("forecast", "forecast")]
 )
 def test_an_experiment_file_asks_for_the_same_study(old, name, function):
-    before = files.read(old / "results" / name)
+    before = files.load_results(old / "results" / name)
     now = getattr(harness, function)(old / f"{name}.toml", jobs=1, **QUIET)
     assert not now.failed
     assert set(now.leaderboard["model"]) >= set(before.leaderboard["model"])

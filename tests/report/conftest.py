@@ -3,42 +3,17 @@
 import numpy as np
 import pandas as pd
 import pytest
+from support import run_record
 
 from harness.results import Results
-from harness.settings import Settings
 
 
 def _run(task, target, features, **protocol):
-    return {
-        "task": task,
-        "settings": Settings().record(),
-        "versions": {"model-harness": "0.1.0"},
-        "ties": {"level": 0.9, "units": 8, "unit": "years", "method": "Ties were tested."},
-        "dataset": {
-            "title": "",
-            "rows": 20,
-            "target": target,
-            "unit": None,
-            "group": "region",
-            "features": list(features),
-            "threshold": None,
-            "breaks": [2020],
-        },
-        "protocol": {
-            "cv": "rolling",
-            "folds": 8,
-            "repeats": 1,
-            "inner_folds": 3,
-            "horizon": 1,
-            "form": "growth",
-            "lags": 0,
-            "drivers": "known",
-            "select": None,
-            "focus": None,
-            "leaking": False,
-            **protocol,
-        },
-    }
+    dataset = {"target": target, "group": "region", "features": list(features), "breaks": [2020]}
+    metric = "mae" if task == "regression" else "accuracy"
+    ties = {"level": 0.9, "units": 8, "unit": "years", "method": "Ties were tested."}
+    run = run_record(dataset=dataset, protocol={"metric": metric, **protocol})
+    return run | {"task": task, "ties": ties}
 
 
 def _product(**columns):
@@ -104,7 +79,7 @@ def _bench(
             model=models[:1], variable=[target], state=classes, given=[f"{features[-1]}=low"]
         ).assign(probability=[0.25, 0.75])
     run = _run("classification" if classes else "regression", target, features, **protocol)
-    return Results("bench", "example", tables, run, [f"{models[0]} is best at {target}."])
+    return Results(run, tables, [f"{models[0]} is best at {target}."])
 
 
 def _forecast(

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from harness.models.adapter import Model, Shape
+from harness.models.adapter import Model, Shape, Tags
 from harness.models.bayesian_networks.classifier import BayesianNetwork
 from harness.models.bayesian_networks.structure import Score
 from harness.tuning.space import Int, Space
@@ -21,9 +21,13 @@ def _network(score: Score) -> Model:
         summary=f"Bayesian network, by hill climbing on the {score.upper()} score",
         stochastic=False,
         raw=True,
-        explains=True,
         tune_rows=10_000,
-        cost=0.5,
+        tags=Tags(
+            cost=0.5,
+            explain_all_rows=True,
+            stable_tables=("arcs",),
+            list_parameters=("flags", "required", "forbidden"),
+        ),
     )
 
 

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from harness.models.adapter import Lazy, Model, Shape
+from harness.models.adapter import Lazy, Model, Shape, Tags
 from harness.tuning.space import Float, Int, Params, Space
 
 ROUNDS = Int(20, 300)
@@ -61,7 +61,7 @@ xgboost = Model(
     stochastic=False,
     fast=Lazy("harness.models.boosters.staged.xgboost_rounds"),
     fast_classifier=Lazy("harness.models.boosters.staged.xgboost_rounds"),
-    cost=2,
+    tags=Tags(cost=2),
 )
 lightgbm = Model(
     "lightgbm",
@@ -82,5 +82,5 @@ catboost = Model(
     summary="CatBoost",
     fast=Lazy("harness.models.boosters.staged.catboost_rounds"),
     fast_classifier=Lazy("harness.models.boosters.staged.catboost_rounds"),
-    cost=5,
+    tags=Tags(cost=5),
 )

@@ -1,6 +1,6 @@
 """Table models from the literature on coal's calorific value. They serve any table."""
 
-from harness.models.adapter import Lazy, Model, Shape
+from harness.models.adapter import Lazy, Model, Shape, Tags
 from harness.models.coal_methods.lookup_table import MOST_KEYS, LookupTable
 from harness.models.coal_methods.polynomial import (
     FUZZY_CROSSED,
@@ -67,7 +67,7 @@ quadratic = Model(
     stochastic=False,
     tune_rows=10_000,
     max_rows=200_000,
-    cost=0.2,
+    tags=Tags(cost=0.2),
 )
 fuzzy = Model(
     "fuzzy",
@@ -82,7 +82,7 @@ fuzzy = Model(
     stochastic=False,
     tune_rows=1_000,
     max_rows=10_000,
-    cost=2,
+    tags=Tags(cost=2),
 )
 lookup = Model(
     "lookup",
@@ -92,7 +92,7 @@ lookup = Model(
     summary="a table of means over the most telling columns",
     stochastic=False,
     tune_rows=20_000,
-    cost=0.2,
+    tags=Tags(cost=0.2, list_parameters=("keys",)),
 )
 rbf = Model(
     "rbf",
@@ -102,7 +102,7 @@ rbf = Model(
     summary="radial-basis-function network",
     tune_rows=4_000,
     max_rows=100_000,
-    cost=2,
+    tags=Tags(cost=2),
 )
 fcm_rbf = Model(
     "fcm-rbf",
@@ -112,5 +112,5 @@ fcm_rbf = Model(
     summary="fuzzy c-means, with an RBF network per cluster",
     tune_rows=4_000,
     max_rows=100_000,
-    cost=3,
+    tags=Tags(cost=3),
 )

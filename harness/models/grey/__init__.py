@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from harness.models.adapter import Model, Shape
+from harness.models.adapter import Lineage, Model, Shape, Tags
 from harness.models.grey.base import GreyModel
 from harness.models.grey.multivariate import GM0N, GM1N
 from harness.models.grey.univariate import DGM11, FGM11, GM11, NGM11, Verhulst
@@ -11,16 +11,18 @@ from harness.tuning.space import Choice, Float, Space
 __all__ = ["DGM11", "FGM11", "GM0N", "GM1N", "GM11", "NGM11", "Verhulst"]
 
 
-def _grey(name: str, estimator: type[GreyModel], summary: str, **fields: Any) -> Model:
+def _grey(
+    name: str, estimator: type[GreyModel], summary: str, unordered: bool = False, **fields: Any
+) -> Model:
     return Model(
         name,
         regressor=estimator,
         summary=summary,
-        family="grey",
+        lineage=Lineage("grey", complexity=1),
         series=True,
         stochastic=False,
         min_rows=estimator.min_rows,
-        cost=0.1,
+        tags=Tags(cost=0.1, unordered=unordered),
         **{"drivers": "ignored", **fields},
     )
 

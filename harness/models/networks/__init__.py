@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from harness.models.adapter import Lazy, Model, Shape
+from harness.models.adapter import Lazy, Lineage, Model, Shape, Tags
 from harness.tuning.space import Float, Int, Params, Space
 
 REGRESSOR = Lazy("harness.models.networks.estimators.NetworkRegressor")
@@ -41,16 +41,16 @@ bp = Model(
     summary="one tanh layer, trained from random weights",
     tuner="none",
     tune_rows=NETWORK_TUNE_ROWS,
-    cost=15,
+    lineage=Lineage(start="none", aliases=("bpnn",)),
+    tags=Tags(cost=15),
 )
 ssa_bp = replace(
     bp,
     name="ssa-bp",
     defaults=lambda shape: _bp_defaults(shape) | {"start": "ssa"},
     summary="bp, trained from the weights that a sparrow search found",
-    family="metaheuristic",
-    base="bp",
-    cost=25,
+    lineage=Lineage("metaheuristic", base="bp", start="ssa"),
+    tags=Tags(cost=25),
 )
 mlp = replace(
     bp,
@@ -59,7 +59,8 @@ mlp = replace(
     space=_hidden_and_decay(48),
     defaults=_mlp_defaults,
     summary="the mean of three one-layer networks with a robust loss",
-    cost=40,
+    lineage=Lineage(start="none"),
+    tags=Tags(cost=40),
 )
 deep_mlp = replace(
     mlp,
@@ -67,7 +68,7 @@ deep_mlp = replace(
     space={**_hidden_and_decay(48), "layers": Int(2, 4)},
     defaults=lambda shape: _mlp_defaults(shape) | {"layers": 3, "trainer": "scg", "epochs": 500},
     summary="mlp with three hidden layers",
-    cost=80,
+    tags=Tags(cost=80),
 )
 gm_mlp = Model(
     "gm-mlp",
@@ -75,9 +76,9 @@ gm_mlp = Model(
     space=_hidden_and_decay(12),
     summary="a sigmoid network on the drivers' GM(1,1) curves",
     tuner="none",
-    family="grey",
+    lineage=Lineage("grey"),
     series=True,
     drivers="forecast",
     raw=True,
-    cost=20,
+    tags=Tags(cost=20),
 )

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from harness.models.adapter import Lazy, Model, Shape
+from harness.models.adapter import Lazy, Model, Shape, Tags
 from harness.models.boosters import RATE, ROUNDS, depth
 from harness.tuning.space import Choice, Float, Int, Space
 
@@ -33,7 +33,11 @@ def _both(path: str) -> tuple[Lazy, Lazy]:
 
 
 tree = Model(
-    "tree", *_both("tree.DecisionTree"), space=_tree_space, summary="one decision tree", cost=0.2
+    "tree",
+    *_both("tree.DecisionTree"),
+    space=_tree_space,
+    summary="one decision tree",
+    tags=Tags(cost=0.2),
 )
 rf = Model(
     "rf",
@@ -42,7 +46,7 @@ rf = Model(
     summary="a random forest of 100 trees",
     fast=Lazy("harness.models.trees.direct.random_forest"),
     fast_classifier=Lazy("harness.models.trees.direct.random_forest"),
-    cost=1.5,
+    tags=Tags(cost=1.5),
 )
 extra_trees = Model(
     "extra-trees",
@@ -59,7 +63,7 @@ gbdt = Model(
     summary="scikit-learn's gradient boosting",
     fast=Lazy("harness.models.trees.direct.gradient_boosting"),
     fast_classifier=Lazy("harness.models.boosters.staged.gbdt_class_rounds"),
-    cost=1.5,
+    tags=Tags(cost=1.5),
 )
 adaboost = Model(
     "adaboost",
@@ -72,5 +76,5 @@ adaboost = Model(
     },
     summary="adaptive boosting of shallow trees",
     fast=Lazy("harness.models.trees.direct.adaboost"),
-    cost=4,
+    tags=Tags(cost=4),
 )

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from harness.analysis import standing
+from harness import results as stored
 from harness.results import Results
 
 LEAK_WARNING = "LEAKING: this evaluation flatters the models"
@@ -10,13 +10,13 @@ LEAK_WARNING = "LEAKING: this evaluation flatters the models"
 
 def leak_warning(results: Results) -> str:
     """The warning for every figure and table, if any score in the results leaks."""
-    leaks = standing.leaks(results) or any(results.leaderboard.get("leaking", ()))
+    leaks = results.leaking or any(results.leaderboard.get("leaking", ()))
     return LEAK_WARNING if leaks else ""
 
 
 def scored(results: Results) -> pd.DataFrame:
     """The leaderboard's rows that have a score, best first."""
-    return standing.scored(results.leaderboard)
+    return stored.scored(results.leaderboard)
 
 
 def ranked(results: Results, table: pd.DataFrame) -> list[str]:

@@ -69,7 +69,7 @@ def _plain(table: Table, most: int = MOST_ROWS) -> Grid:
 def _leaderboard(table: Table, results: Results) -> Grid:
     """The score and its interval come straight after the name, where a narrow window shows them."""
     grid, names = _plain(table, len(table.text)), list(table.values.columns)
-    first = ("model", results.metric, f"{results.metric}_interval", "tied_with_best")
+    first = ("model", results.metric.name, f"{results.metric.name}_interval", "tied_with_best")
     shown = [name for name in first if name in names]
     shown += sorted(
         (n for n in names if n not in {*first, *_ONLY_IN_FILES}), key=_LAST.__contains__

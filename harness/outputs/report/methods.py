@@ -6,6 +6,7 @@ from harness.analysis.wording import DRIVER_MODELS, counted, listed
 from harness.outputs.report import facts
 from harness.outputs.report.figures.forecast import interval_name
 from harness.results import Results
+from harness.settings import Selection
 
 _SCHEMES = {
     "rolling": "an expanding-window rolling origin",
@@ -88,9 +89,9 @@ def _inputs(results: Results) -> list[str]:
     protocol, board = results.run["protocol"], facts.scored(results)
     sentences = ["Any imputation, encoding and scaling was learnt from the training rows alone."]
     if protocol["select"]:
-        rule, amount = protocol["select"].split(":")
-        kept = _SELECTIONS[rule].format(amount)
-        if rule.startswith("gra") and (scaling := protocol.get("gra_scaling")):
+        selection = Selection.of(protocol["select"])
+        kept = _SELECTIONS[selection.method].format(f"{selection.amount:g}")
+        if selection.relational and (scaling := protocol.get("gra_scaling")):
             kept += f" (ρ = 0.5, each column scaled by its {_SCALINGS[scaling]})"
         sentences.append(f"Within each training set, the features were reduced to {kept}.")
     if protocol["form"] == "growth" and not facts.classifies(results):

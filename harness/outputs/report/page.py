@@ -23,19 +23,19 @@ def _grids(section: Section, results: Results) -> list[Grid]:
 def _key_facts(results: Results) -> list[tuple[str, str]]:
     """The few things that say what was run."""
     run = results.run
-    data, protocol = run.get("dataset") or {}, run.get("protocol") or {}
+    data, protocol = dict(run.get("dataset", {})), dict(run.get("protocol", {}))
     found = []
     if data.get("target"):
         limit = "" if data.get("threshold") is None else f" ≤ {data['threshold']:g}"
         found += [("Target", facts.target_title(results) + limit), ("Rows", f"{data['rows']:,}")]
     if protocol.get("folds"):
-        kind = {"rolling": "rolling", "group": "by group", "kfold": "shuffled"}[protocol["cv"]]
+        kind = {"rolling": "rolling", "group": "by group", "kfold": "shuffled"}[str(protocol["cv"])]
         found.append(("Folds", f"{protocol['folds']}, {kind}"))
     if total := len(results.leaderboard):
         scored = len(facts.scored(results))
         found.append(("Models", str(total) if scored == total else f"{scored} of {total} scored"))
-    if run.get("expected_mape") is not None:
-        found.append(("Expected MAPE", tables.percent(run["expected_mape"])))
+    if (expected := run.get("expected_mape")) is not None:
+        found.append(("Expected MAPE", tables.percent(expected)))
     return found
 
 
@@ -75,7 +75,7 @@ def report(results: Results, sections: list[Section], methods: str) -> str:
         .get_template("report.html")
         .render(
             _common(results),
-            title=(results.run.get("dataset") or {}).get("title") or results.name,
+            title=results.title,
             key_facts=_key_facts(results),
             sections=[(section, _grids(section, results)) for section in sections],
             methods=methods,

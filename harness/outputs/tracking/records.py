@@ -11,9 +11,8 @@ from typing import Any
 
 import pandas as pd
 
-from harness.analysis.standing import leaks, scored
 from harness.messages import Message, figure
-from harness.results import Results
+from harness.results import Results, scored
 from harness.settings import Settings
 
 Point = tuple[str, float, int]  # a metric's name, value and step
@@ -80,7 +79,7 @@ def children(results: Results) -> Iterator[Record]:
         params: dict[str, Any] = {}
         words: list[Message] = []
         if model in folds and row["status"] == "ok":
-            points += _fold_errors(folds[model], results.metric, periods)
+            points += _fold_errors(folds[model], results.metric.name, periods)
             params, words = _chosen(folds[model], results.saved.get(model))
             words += [_axis_note()] if periods else []
         if model in trials and "dataset" not in trials[model]:  # a suite's losses differ in unit
@@ -104,14 +103,14 @@ def headline_metrics(results: Results) -> list[str]:
 
 def lower_is_better(results: Results) -> bool:
     """Of the first headline metric."""
-    return "mean_rank" in results.leaderboard or results.metric != "accuracy"
+    return "mean_rank" in results.leaderboard or not results.metric.higher_is_better
 
 
 def _headline(results: Results) -> list[str]:
     classes = results.run["task"] == "classification"
     usual = ["accuracy", "f1", "auc"] if classes else ["mae", "mape", "r2"]
     ranks = ["mean_rank"] if "mean_rank" in results.leaderboard else []
-    return list(dict.fromkeys([*ranks, results.metric, *usual]))
+    return list(dict.fromkeys([*ranks, results.metric.name, *usual]))
 
 
 def _recommended(results: Results) -> str | None:
@@ -153,12 +152,12 @@ def _short(text: str) -> str:
 
 
 def _marked(results: Results, name: str) -> str:
-    return f"{name} (leaking)" if leaks(results) else name
+    return f"{name} (leaking)" if results.leaking else name
 
 
 def _metric_name(results: Results, name: str) -> str:
     """Scores that leak get names of their own, so no sort or chart mixes them with honest ones."""
-    return _key(f"leaking_{name}" if leaks(results) and name not in _COSTS else name)
+    return _key(f"leaking_{name}" if results.leaking and name not in _COSTS else name)
 
 
 def _shared_tags(results: Results) -> dict[str, Any]:
@@ -166,7 +165,7 @@ def _shared_tags(results: Results) -> dict[str, Any]:
         "command": results.command,
         "dataset": results.name,
         "fingerprint": results.run.get("fingerprint"),
-        "leaking": leaks(results),
+        "leaking": results.leaking,
     }
 
 

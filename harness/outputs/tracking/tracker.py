@@ -115,7 +115,7 @@ def serve() -> None:
         from harness.outputs.tracking import database, writer
 
         connect = database.prepare()
-        results = files.read(Path(json.loads(sys.stdin.readline())))
+        results = files.load_results(Path(json.loads(sys.stdin.readline())))
         link, notes = writer.log(connect(), results, started)
         reply = {"link": link, "notes": [note.record() for note in notes]}
     except Exception as error:  # a store may fail in any way, and none may cost the results

@@ -72,7 +72,7 @@ def by_step(results: Results) -> list[Figure]:
     table, models = results.table("steps"), featured(results)
     if table.empty or not models:
         return []
-    table, metric = table[table["model"].isin(models)].sort_values("step"), results.metric
+    table, metric = table[table["model"].isin(models)].sort_values("step"), results.metric.name
     x = linear(table["step"], title="Steps ahead", whole=True)
     plot = Plot(x, linear([0], table[metric], title=header(metric)))
     for model, colour in zip(models, PALETTE, strict=False):

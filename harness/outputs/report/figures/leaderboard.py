@@ -26,14 +26,14 @@ class _Scores(NamedTuple):
 def score_axis(results: Results, scores: np.ndarray, drawn: np.ndarray) -> Axis:
     """An axis for `drawn`. It stops before one wild error among `scores` squeezes the rest."""
     if facts.classifies(results):
-        return linear(drawn, title=header(results.metric))
+        return linear(drawn, title=header(results.metric.name))
     typical, title = finite(scores), f"MAE of {facts.target_title(results)}"
     limit = 3 * np.median(typical) if len(typical) else 0
     return linear(np.minimum(finite(drawn), limit or np.inf), title=title)
 
 
 def _scores(results: Results) -> _Scores:
-    board, metric = facts.scored(results), results.metric
+    board, metric = facts.scored(results), results.metric.name
     spans = board.reindex(columns=[f"{metric}_low", metric, f"{metric}_high"]).to_numpy(float)
     axis = score_axis(results, spans[:, 1], spans)
     tied = board.get("tied_with_best", np.arange(len(board)) == 0)

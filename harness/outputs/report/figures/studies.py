@@ -19,7 +19,7 @@ def flattery(results: Results) -> list[Figure]:
     table = results.table("audit")
     if table.empty or facts.scored(results).empty:
         return []
-    metric = results.metric
+    metric = results.metric.name
     table = table.dropna(subset=metric)
     leaks = dict(zip(table["evaluation"], table["leaking"], strict=True))
     evaluations = sorted(leaks, key=lambda name: not leaks[name])  # the honest one is drawn on top

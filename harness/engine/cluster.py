@@ -1,57 +1,20 @@
-"""Where folds are evaluated: in local worker processes, or the same ones on a Dask cluster."""
+"""The same worker processes, on a Dask cluster."""
 
 import multiprocessing
-import uuid
 import warnings
 from concurrent.futures import CancelledError
-from typing import Protocol
-
-import loky
 
 from harness.engine import workers
-from harness.engine.job import Outcome
-from harness.engine.workers import Parcel
+from harness.engine.job import FoldResult
+from harness.engine.workers import PickledJob, Pool
 from harness.errors import InputError
+from harness.messages import Message
 from harness.protocol.folds import Fold
 
 CONNECT_SECONDS, NO_WORKER_SECONDS = 10, 600
 
 
-class Executor(Protocol):
-    """`size` slots, each of which evaluates one fold at a time."""
-
-    size: int
-    name: str  # unique to this run
-
-    def run(self, slot: int, parcel: Parcel, fold: Fold, seconds: float) -> Outcome: ...
-
-    def close(self, abort: bool) -> None: ...
-
-
-class LocalExecutor:
-    def __init__(self, jobs: int | None) -> None:
-        self.name = uuid.uuid4().hex
-        self.size = jobs or loky.cpu_count()
-        self.workers: dict[int, workers.Worker] = {}
-        self.closed = False
-
-    def run(self, slot: int, parcel: Parcel, fold: Fold, seconds: float) -> Outcome:
-        if self.closed:
-            raise RuntimeError("the executor is closed")
-        if slot not in self.workers:
-            self.workers[slot] = workers.borrow()
-        return self.workers[slot].run(parcel, fold, seconds)
-
-    def close(self, abort: bool) -> None:
-        self.closed = True
-        for worker in list(self.workers.values()):
-            if abort:
-                worker.stop()
-            else:
-                workers.give_back(worker)
-
-
-class DaskExecutor:
+class DaskPool(Pool):
     """Dask places each fold, and places it again if its worker is lost."""
 
     def __init__(self, address: str, jobs: int | None) -> None:
@@ -65,23 +28,23 @@ class DaskExecutor:
             self.client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
-        self.name, self.address = uuid.uuid4().hex, address
+        self.address = address
         self._wait_for_a_worker()
-        self.size = jobs or sum(self.client.nthreads().values())
+        super().__init__(jobs or sum(self.client.nthreads().values()))
         warnings.filterwarnings("ignore", "Sending large graph", module="distributed")
 
-    def run(self, slot: int, parcel: Parcel, fold: Fold, seconds: float) -> Outcome:
+    def run(self, slot: int, job: PickledJob, fold: Fold, seconds: float) -> FoldResult:
         from distributed import KilledWorker
 
         try:
-            future = self.client.submit(_run_on_cluster, parcel, fold, seconds, pure=False)
+            future = self.client.submit(_run_on_cluster, job, fold, seconds, pure=False)
             while True:
                 try:
                     return future.result(timeout=NO_WORKER_SECONDS)
                 except TimeoutError:
                     self._wait_for_a_worker()
         except KilledWorker:
-            return Outcome("failed", "it took down every Dask worker that tried it")
+            return FoldResult("failed", Message("it crashed every Dask worker that tried it"))
         except (CancelledError, OSError, RuntimeError) as error:
             raise InputError(
                 f"The Dask scheduler at {self.address} was lost ({type(error).__name__}). "
@@ -102,15 +65,11 @@ class DaskExecutor:
         self.client.close()
 
 
-def _run_on_cluster(parcel: Parcel, fold: Fold, seconds: float) -> Outcome:
+def _run_on_cluster(job: PickledJob, fold: Fold, seconds: float) -> FoldResult:
     # Dask's workers are daemons, which may not have children; ours end with their parent anyway.
     multiprocessing.current_process()._config["daemon"] = False  # type: ignore[attr-defined]
-    worker = workers.borrow(parcel.name)
+    worker = workers.borrow(job.name)
     try:
-        return worker.run(parcel, fold, seconds)
+        return worker.run(job, fold, seconds)
     finally:
         workers.give_back(worker)
-
-
-def executor_for(scheduler: str | None, jobs: int | None) -> Executor:
-    return DaskExecutor(scheduler, jobs) if scheduler else LocalExecutor(jobs)

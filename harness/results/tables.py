@@ -1,0 +1,423 @@
+"""The result tables. Each is declared here once: its columns, their types, and how it is shown.
+
+Build one with `frame_of(RowType, rows)`, so that mypy checks the rows. docs/results.md says what
+the columns mean.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NotRequired, TypedDict, TypeVar, get_type_hints
+
+import pandas as pd
+
+from harness.messages import Message
+
+Row = TypeVar("Row", bound=Mapping[str, Any])
+Period = str | int | None  # a year or a step is a number, and any other period is text
+Target = str | float  # a number or a class
+Columns = Mapping[str, Any]  # stands for several columns, such as one for each metric
+
+
+@dataclass(frozen=True)
+class TableSchema:
+    name: str
+    row: type
+    title: Message | None  # without one, the table is written but not shown
+    shown: str  # the columns for readers, in order; by default all. `metrics` is the main ones.
+    details: str  # more columns, which a narrow terminal leaves out
+    keys: int  # how many leading columns identify a row
+    console: bool  # whether the terminal shows it, as well as the report
+    from_models: bool  # whether a model's `explain()` may add rows to it
+
+    @cached_property
+    def types(self) -> dict[str, Any]:
+        return get_type_hints(self.row)
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that the table always has."""
+        always = getattr(self.row, "__required_keys__")  # noqa: B009
+        return [name for name, kind in self.types.items() if name in always and kind != Columns]
+
+
+SCHEMAS: dict[str, TableSchema] = {}
+
+
+def table(
+    name: str,
+    title: Message | None = None,
+    shown: str = "",
+    details: str = "",
+    keys: int = 1,
+    console: bool = False,
+    from_models: bool = False,
+) -> Callable[[type[Row]], type[Row]]:
+    def declare(row: type[Row]) -> type[Row]:
+        SCHEMAS[name] = TableSchema(name, row, title, shown, details, keys, console, from_models)
+        return row
+
+    return declare
+
+
+def frame_of(row: type[Row], rows: Iterable[Row]) -> pd.DataFrame:
+    """The rows as a table, with the columns in their declared order."""
+    schema = next(each for each in SCHEMAS.values() if each.row is row)
+    records = []
+    for each in rows:
+        record: dict[str, Any] = {}
+        for name, kind in schema.types.items():
+            if name in each:
+                record |= each[name] if kind == Columns else {name: each[name]}
+        records.append(record)
+    return pd.DataFrame(records) if records else pd.DataFrame(columns=schema.columns)
+
+
+# Every comparison
+
+
+@table(
+    "leaderboard",
+    Message("Leaderboard"),
+    "model family knew mean_rank metrics mae_sd accuracy_sd tied_with_best",
+    "skill mae_interval accuracy_interval mae_without_breaks rmse balanced_accuracy log_loss "
+    "datasets evaluations seconds",
+    console=True,
+)
+class LeaderboardRow(TypedDict):
+    model: str
+    status: str
+    mean_rank: NotRequired[float]  # in a suite
+    metrics: Columns
+    datasets: NotRequired[int]  # in a suite
+    reason: str
+    family: str
+    base: str
+    tuner: str
+    knew: NotRequired[str]  # not in a suite
+    budget: NotRequired[int]  # not in a suite
+    evaluations: int
+    seconds: float
+    seeds: int
+    leaking: bool
+    start: str | None
+    searched: str
+    complexity: int
+    variant: bool
+    training: NotRequired[Columns]  # train_<metric>, with one split
+    tied_with_best: NotRequired[bool]  # the analysis adds this, and the metrics' intervals
+
+
+@table("predictions")
+class PredictionRow(TypedDict):
+    dataset: NotRequired[str]  # in a suite
+    model: str
+    fold: int
+    row: int
+    group: str | None
+    time: Period
+    step: int
+    actual: Target
+    predicted: Target
+    seed: int
+    probabilities: Columns
+    observation: NotRequired[int]  # if some rows are copies or replicates
+    scale: NotRequired[float]  # over time: the divisor of MASE
+
+
+@table("fitted")
+class FittedRow(TypedDict):
+    model: str
+    row: int
+    group: str | None
+    time: Period
+    actual: Target
+    fitted: Target
+
+
+@table("trials")
+class TrialRow(TypedDict):
+    dataset: NotRequired[str]  # in a suite
+    model: str
+    fold: int
+    trial: int
+    loss: float
+    seed: int
+    elapsed: float
+    parameters: Columns
+
+
+@table("folds")
+class FoldRow(TypedDict):
+    model: str
+    fold: int
+    seed: int
+    origin: Period
+    train_rows: int
+    test_rows: int
+    loss: float
+    inner_loss: float
+    evaluations: int
+    seconds: float
+    params: str
+
+
+@table("parameters", Message("Chosen hyper-parameters"), keys=2)
+class ParameterRow(TypedDict):
+    model: str
+    parameter: str
+    value: str  # in the last fold
+    saved: str  # in the fit on all rows, if there is one
+    searched: str  # the range; empty if the value was not searched
+
+
+@table("groups", Message("Scores by group"), "group model metrics skill", keys=2)
+class GroupRow(TypedDict):
+    model: str
+    group: str
+    metrics: Columns
+    rows: int
+
+
+@table("steps", Message("Errors by step ahead"), "model step metrics skill", keys=2, console=True)
+class StepRow(TypedDict):
+    model: str
+    step: int
+    metrics: Columns
+
+
+@table("selection", Message("Feature selection"), console=True)
+class SelectionRow(TypedDict):
+    variant: NotRequired[str]
+    feature: str
+    grade: float
+    kept: float
+
+
+@table("importance")
+class ImportanceRow(TypedDict):
+    model: str
+    feature: str
+    importance: float
+
+
+@table("confusion")
+class ConfusionRow(TypedDict):
+    model: str
+    actual: Target
+    predicted: Target
+    count: int
+
+
+# The analysis
+
+
+@table("pairwise", Message("Pairwise tests"), keys=2)
+class PairRow(TypedDict):
+    model_a: str
+    model_b: str
+    test: str
+    statistic: float
+    p: float
+    p_adjusted: float
+
+
+@table(
+    "families",
+    Message("Families compared"),
+    "comparison model model_mae model_accuracy rival rival_mae rival_accuracy finding",
+    "p_adjusted",
+    keys=2,
+    console=True,
+)
+class FamilyRow(TypedDict):
+    comparison: str
+    model: str
+    rival: str
+    scores: Columns
+    p_adjusted: float
+    finding: str
+
+
+@table(
+    "contests",
+    Message("Contests"),
+    "side rival change finding",
+    "p_adjusted question",
+    keys=2,
+    console=True,
+)
+class ContestRow(TypedDict):
+    question: str
+    side: str
+    rival: str
+    change: float
+    p_adjusted: float
+    finding: str
+
+
+@table("curves")
+class CurveRow(TypedDict):
+    model: str
+    base: str
+    tuner: str
+    trial: int
+    seconds: float
+    best_loss: float
+
+
+@table("wins", Message("Win rates"), keys=3)
+class WinRow(TypedDict):
+    base: str
+    tuner: str
+    rival: str
+    win_rate: float
+    inner_win_rate: float
+
+
+@table(
+    "overtuning",
+    Message("Inner loss against outer loss"),
+    "model inner_loss outer_loss",
+    console=True,
+)
+class OvertuningRow(TypedDict):
+    model: str
+    base: str
+    tuner: str
+    inner_loss: float
+    outer_loss: float
+
+
+@table(
+    "audit",
+    Message("How far each evaluation flatters"),
+    "model evaluation leaking metrics flattery",
+    "flattery_same_rows",
+    keys=3,
+    console=True,
+)
+class AuditRow(TypedDict):
+    model: str
+    evaluation: str
+    leaking: bool
+    metrics: Columns
+    status: str
+    reason: str
+    flattery: float
+    flattery_same_rows: float
+
+
+@table("ranks", Message("Ranks across data sets"))
+class RankRow(TypedDict):
+    model: str
+    mean_rank: float
+    skill: float
+
+
+@table("scores", Message("Scores by data set"), keys=2)
+class ScoreRow(TypedDict):
+    dataset: str
+    model: str
+    status: str
+    metrics: Columns
+    rank: float
+    reason: str
+
+
+# Forecasts
+
+
+@table(
+    "forecast",
+    Message("Forecast"),
+    "model scenario group time forecast lower upper",
+    keys=3,
+    console=True,
+)
+class ForecastRow(TypedDict):
+    scenario: str
+    group: str | None
+    time: Period
+    forecast: float
+    lower: float
+    upper: float
+    model: str
+    seed_low: NotRequired[float]
+    seed_high: NotRequired[float]
+
+
+@table("alternatives")
+class AlternativeRow(ForecastRow):
+    """The forecasts of the models that were not chosen."""
+
+
+@table("history")
+class HistoryRow(TypedDict):
+    group: str | None
+    time: Period
+    actual: float
+
+
+@table("rates", Message("Growth rates of the drivers"), keys=2, console=True)
+class RateRow(TypedDict):
+    scenario: str
+    group: str | None
+    feature: str
+    rate: float
+    per: NotRequired[str]
+    yearly_rate: NotRequired[float]
+    source: str
+
+
+@table("drivers")
+class DriverRow(TypedDict):
+    scenario: str
+    group: str | None
+    feature: str
+    time: Period
+    value: float
+
+
+# What models explain about themselves
+
+
+@table("elasticities", Message("Elasticities"), keys=2, console=True, from_models=True)
+class ElasticityRow(TypedDict):
+    model: str
+    group: NotRequired[str | None]
+    feature: str
+    elasticity: float
+
+
+@table("factors", Message("Direct and indirect factors"), keys=2, console=True, from_models=True)
+class FactorRow(TypedDict):
+    model: str
+    feature: str
+    relation: str
+
+
+@table("arcs", from_models=True)
+class ArcRow(TypedDict):
+    model: str
+    parent: str
+    child: str
+    stability: float
+    final: bool
+
+
+@table("probabilities", from_models=True)
+class ProbabilityRow(TypedDict):
+    model: str
+    variable: str
+    state: str
+    given: str
+    probability: float
+
+
+@table("grey_checks", Message("Checks of the grey models"), keys=2, from_models=True)
+class GreyCheckRow(TypedDict):
+    model: str
+    fold: int
+    group: NotRequired[str | None]
+    checks: Columns
