@@ -129,8 +129,8 @@ def _shared_keys(file: _File, group: list[str]) -> dict[str, str]:
     free = [key for key in group if key not in shared.values()]
     if own and not len(own) == len(free) == 1:
         raise InputError(
-            f"The rows of {file.name} are told apart by {columns.listed(file.axes.keys)}, and those "
-            f"of another table by {columns.listed(group)}. Give these columns the same names."
+            f"The rows of {file.name} are told apart by {columns.listed(file.axes.keys)}, and "
+            f"those of another table by {columns.listed(group)}. Give these columns the same names."
         )
     return shared | dict(zip(own, free, strict=False))
 

@@ -135,6 +135,11 @@ def test_words_for_a_missing_figure(table, mark):
     assert f"Read 3 cells of 'y' as missing, because they hold {mark!r}" in found.told
 
 
+def test_an_unknown_word_in_most_rows_makes_no_classes_of_figures(table):
+    with pytest.raises(InputError, match="--missing='pending'"):
+        table(series(["pending"] * 6 + [1.5, 2.5, 3.5, 4.5]), target="y")
+
+
 def test_other_spellings_of_a_gap_can_be_named(table):
     text = "x;y;kind / 1;5,5;a / 2;Kaputt;kaputt / 3;-1,0;b / 4;7;a"
     with pytest.raises(InputError, match="--missing='Kaputt'"):
@@ -180,7 +185,11 @@ def test_columns_of_flags_are_no_features_unless_named(table):
     ],
 )
 def test_a_mark_is_a_label_beside_its_like(table, labels, kept):
-    found = table(series(labels * 3), target="y")
+    if not kept:
+        with pytest.raises(InputError, match=f"--missing none.*--missing={labels[1]}"):
+            table(series(labels * 3), target="y")
+        assert table(series(labels * 3)).columns["y"][1] is None
+    found = table(series(labels * 3), target="y", missing=None if kept else labels[1])
     assert found.columns["y"][:3] == [labels[0], labels[1] if kept else None, labels[2]]
     assert kept or "Read 3 cells of 'y' as missing" in found.told
     assert table(series(labels * 3), missing="none").columns["y"][:3] == labels
@@ -320,6 +329,13 @@ def test_a_month_can_be_the_target_of_a_grid(table):
     assert "--target value" in found.told
 
 
+def test_features_named_like_quarters_are_no_grid(load):
+    survey = pd.DataFrame(np.arange(24.0).reshape(6, 4) ** 2, columns=["Q1", "Q2", "Q3", "Q4"])
+    survey["year"] = range(2010, 2016)
+    dataset = load(survey.assign(score=[3, 1, 4, 1, 5, 9]), target="score")
+    assert sources.read_rows(survey, dataset, sources.resolve(survey, {})[1]).shape == (6, 5)
+
+
 def test_where_keeps_rows_and_counts_the_others(table, load):
     path = CASES / "long-table.csv"
     for source in (path, pd.read_csv(path)):
@@ -427,3 +443,12 @@ def test_an_odd_first_figure_is_no_second_header(table, first):
 def test_periods_beside_figures_need_no_header(read):
     text = "Output,, / Source: NBS,, / ,, / 2019,5, / 2020,6, / 2021,7, / Total,18,"
     assert read(text) == {"year": [2019, 2020, 2021], "value": [5, 6, 7]}
+
+
+def test_figures_called_value_take_the_names_of_their_files(load, save):
+    rows = [(item, year) for item in "ab" for year in (2019, 2020, 2021)]
+    for name, scale in (("sales", 1), ("price", 2)):
+        lines = [f"{item},{year},{scale * at}" for at, (item, year) in enumerate(rows)]
+        save(" / ".join(["item,year,value", *lines]), f"{name}.csv")
+    dataset = load(save('source = ["sales.csv", "price.csv"]', "e.toml"), target="sales")
+    assert (dataset.group, dataset.frame["price"].tolist()) == ("item", [0, 2, 4, 6, 8, 10])

@@ -42,9 +42,9 @@ def typed(grid: Grid, hints: Hints) -> TypedTable:
     for column, mark in marks.items():
         column.read(mark or usual, table)
 
-    na_is_missing = any("NA" in x.gaps for x in numeric if x.values is not None)
+    among_figures = {mark for x in numeric if x.values is not None for mark in x.gaps}
     table.frame = pd.DataFrame(
-        {x.name: x.labels(na_is_missing, table) if x.values is None else x.values for x in every},
+        {x.name: x.labels(among_figures, table) if x.values is None else x.values for x in every},
         index=grid.cells.index,
     )
     table.units |= grid.units
@@ -58,7 +58,7 @@ def typed(grid: Grid, hints: Hints) -> TypedTable:
 
 
 def one_spelling(text: pd.Series, notes: list[str]) -> pd.Series:
-    """Each label in its commonest spelling: spaces and letter case are evened out."""
+    """Each label in its commonest spelling: spaces, letter case and a final dot are evened out."""
     codes, found = pd.factorize(text)
     if len(found) > _MOST_LABELS:
         return text
@@ -69,7 +69,7 @@ def one_spelling(text: pd.Series, notes: list[str]) -> pd.Series:
     chosen = list(labels)
     for at in np.argsort(-np.bincount(codes), kind="stable").tolist():
         spelling = labels[at] if exact else unicodedata.normalize("NFKC", labels[at]).casefold()
-        chosen[at] = commonest.setdefault(spelling, labels[at])
+        chosen[at] = commonest.setdefault(re.sub(r"(?<=\w\w)\.$", "", spelling), labels[at])
     if pairs := [
         Message("{rare!r} as {usual!r}", rare=rare, usual=usual)
         for rare, usual in zip(labels, chosen, strict=True)
@@ -197,7 +197,11 @@ class _Column:
         letters = sum(gaps[mark] for mark in gaps if mark.lower() in marks & spellings.WITHHELD)
         if letters and self._is_category(letters):
             return False
-        digits = Figures.of(given.take(np.arange(0, len(given), 1 + len(given) // 100))).digits
+        sample = given.take(np.arange(0, len(given), 1 + len(given) // 100))
+        digits = Figures.of(sample).digits
+        few_words = len(sample.filter(digits.is_null()).unique()) <= 2
+        if self.is_target and few_words and len(digits.drop_null().unique()) + stored > 3:
+            return True  # measurements are no classes, however often a word stands among them
         words = digits.null_count / max(len(digits), 1) * len(given)
         return 2 * words <= len(given) + stored
 
@@ -306,20 +310,23 @@ class _Column:
         is_judged = self.is_target or not (is_key or self.must_be_numbers)
         blank_codes(table, self.name, hints, np.empty(0) if is_judged else None)
 
-    def labels(self, na_is_missing: bool, table: TypedTable) -> pd.api.extensions.ExtensionArray:
-        """The column as text, with one spelling for each label."""
+    def labels(
+        self, among_figures: set[str], table: TypedTable
+    ) -> pd.api.extensions.ExtensionArray:
+        """The column as text. `among_figures` are the marks that other columns use for a gap."""
         text = as_text(self.cells)
-        absent = self._absent(text.unique()[:_MOST_LABELS].tolist(), na_is_missing)
+        absent = self._absent(text.unique()[:_MOST_LABELS].tolist(), "NA" in among_figures)
         is_absent = text.str.lower().isin(absent)
         self.gaps = Counter(text[is_absent & text.ne("")].tolist())
         labels = one_spelling(text.mask(is_absent, ""), table.notes)
-        if self.is_target and set(self.gaps) - set(self.hints.missing):
-            table.notes.append(
-                Message(
-                    "To keep {marks} as {marks:a class|classes}, add --missing none.",
-                    marks=[repr(mark) for mark in self.gaps],
+        for mark in spellings.DOUBTFUL_LABELS if self.is_target else ():
+            is_settled = mark in among_figures or mark.lower() in map(str.lower, self.hints.missing)
+            if 10 * self.gaps[mark] >= len(text) and not is_settled:
+                table.faults[self.name] = (
+                    f"{self.gaps[mark]} of {len(text)} cells of {self.name!r} hold {mark!r}, which "
+                    f"could be a class or a missing cell. If it is a class, add --missing none. "
+                    f"Otherwise add --missing={mark}"
                 )
-            )
         return labels.where(labels != "").array
 
     def _absent(self, labels: list[str], na_is_missing: bool) -> set[str]:

@@ -20,7 +20,7 @@ from harness.messages import Message
 
 Row = list[str]
 _REMARK = re.compile(
-    r"(?i)#\s|```|sep=|(注|註|备注|说明|附注|单位|單位|数据库|(数据|资料|資料)?[来來]源|指标|时间|地区)\s*\d*[:：]"
+    r"(?i)#\s|©|copyright\b|```|sep=|(注|註|备注|说明|附注|单位|單位|数据库|(数据|资料|資料)?[来來]源|指标|时间|地区)\s*\d*[:：]"
     r"|(data )?(source|note|unit|title|export|generat|download|creat|updat|last updat)[\w ]*:"
 )
 _DETAIL = re.compile(

@@ -40,7 +40,7 @@ from harness.data.spellings.names import (
 from harness.errors import InputError, unknown
 from harness.messages import Message
 
-_PARTS = {"month": 12, "quarter": 4}
+_PARTS = {"month": 12, "quarter": 4, "half-year": 2}
 
 
 def reshape(grid: Grid, hints: Hints) -> list[str]:
@@ -90,6 +90,8 @@ def _parts_across(grid: Grid, hints: Hints) -> bool:
     names = list(grid.cells)
     if hints.time == "none" or not (across := _whole_year(names)) or not _year(grid.cells, across):
         return False
+    if columns.mentioned([*hints.numbers, *hints.mentioned], across):
+        return False
     if hints.target and columns.matches(hints.target, names):
         grid.notes.append(
             Message(
@@ -105,7 +107,7 @@ def _parts_across(grid: Grid, hints: Hints) -> bool:
 
 
 def _whole_year(labels: Sequence[str]) -> dict[str, tuple[str, int]]:
-    """The labels that are months, or else quarters, if most of a year is there."""
+    """The labels that are months, or else quarters or halves, if most of a year is there."""
     if [label.lstrip("0") for label in labels if label.isdigit()] == list(map(str, range(1, 13))):
         return {label: ("month", int(label)) for label in labels if label.isdigit()}
     parts = {label: part for label in labels if (part := periods.part_of_year(label))}
@@ -177,7 +179,7 @@ def _turn(grid: Grid, hints: Hints) -> None:
     if hints.time and is_called(hints.time, PERIOD):
         time = hints.time  # the file has no name for its periods, so the user's own will do
     names = {"": time}
-    if region and is_nameless(region):
+    if region and (is_nameless(region) or region == "TIME"):  # Eurostat heads its years so
         names[region] = hints.group if hints.group and hints.group != "none" else "region"
     grid.cells = grid.cells.rename(columns=names)
     columns.check_distinct(list(grid.cells))

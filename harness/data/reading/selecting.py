@@ -101,15 +101,17 @@ def drop_annotations(grid: Grid, hints: Hints) -> None:
 
     def holds_flags(name: str) -> bool:
         given = set(as_text(cells[name]).unique()) - {""}
-        if "note" in name.lower() or name == "备注" or not given:
-            return True
         is_answer = len(given) > 1 and {x.lower() for x in given} <= spellings.ANSWERS
         return not is_answer and all(re.fullmatch(r"[A-Z][a-z]?|[a-z]{1,2}|\W+", x) for x in given)
 
     paired = spellings.flag_columns(names)
-    doubtful = called(names, spellings.MAYBE_ANNOTATION) if values and is_dated else []
     found = called(names, spellings.ANNOTATION) + (paired if grid.across else [])
-    found += filter(holds_flags, doubtful + paired)
+    found += filter(holds_flags, paired)
+    if values and is_dated:
+        found += [
+            *called(names, spellings.REMARKS),
+            *filter(holds_flags, called(names, spellings.STATUS)),
+        ]
     kept = mentioned_columns(grid, hints)
     if not (dropped := [name for name in names if name in found and name not in kept]):
         return

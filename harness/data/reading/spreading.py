@@ -59,7 +59,9 @@ def spread_long(grid: Grid, hints: Hints) -> None:
     grouped = columns.mentioned([hints.group or ""], stubs)
     indicator = find_holder(stubs, hints)
     if not indicator and dated and is_called(value[0], spellings.VALUE):
-        indicator = find_indicator(stubs, grouped)
+        # Tables that are joined may list the same items, as they would list regions.
+        items = called(stubs.columns, spellings.ITEM) if hints.companion else []
+        indicator = find_indicator(stubs, [*grouped, *items])
     if not indicator:
         return
     grid.notes += notes

@@ -41,6 +41,7 @@ CONTINENTS = _words("""
     africa | asia | asia pacific | asia-pacific | europe | oceania | south america | latin america
     | emea | apac | latam | eu
 """)
+DOUBTFUL_LABELS = ("NA", "-", "--")  # often missing, but often a class
 ANSWERS = _words("yes | no | y | n | t | f | true | false | male | female | low | high | pos | neg")
 TRUTHS = {"true": "True", "false": "False"}  # spreadsheets save these in capitals
 
@@ -73,11 +74,13 @@ INDICATOR = (
     "(indicator|series|variable|item|measure|metric|element|subject|parameter)s?(name)?"
     "|indicateur|indicador|指标|指標|指标名称|项目|項目"
 )
+ITEM = "items?|series"  # these may also name what is measured on, such as a product
 UNIT = "units?(of)?(measure)?(name)?|uom|unité|unidad|einheit|单位|單位|计量单位"
 MULTIPLIER = "unitmult(iplier)?|powercode|scalarfactor"
-# Columns that describe the figures beside them; and columns that do so only if they hold flags.
+# Columns that describe figures: always; beside a column of values; there, if they hold flags.
 ANNOTATION = "obs(flag|status|comment)|(conf|observation)status|flag(codes?|description)"
-MAYBE_ANNOTATION = "flags?|status|symbol|qualifier|(value)?(foot)?notes?|备注"
+REMARKS = "(value)?(foot)?notes?|备注|lastupdated?|sourceyear"
+STATUS = "flags?|status|symbol|qualifier"
 CLOCK = "minute|min|second|hh|mm|dd"  # their leading zeros make no code
 _FLAG_OF = re.compile(
     r"(?i)(.+?)[ _.]*\(?(?:flags?|status|footnotes?)\)?|(?:flag|status)[ _.]*(.+)|(.*\d{4})[FN]"
