@@ -55,11 +55,11 @@ def find_table(grid: Grid, hints: Hints) -> Grid:
         grid.title = next((found[1] for x in titles if (found := _INDICATOR_TITLE.match(x))), None)
         grid.notes.append(Message("Skipped above the header: {lines:4}.", lines=_quoted(titles)))
     if not header_rows:
-        header.names[1] = hints.name or grid.title or UNNAMED_FIGURES
+        header.names[header.numeric[1]] = hints.name or grid.title or UNNAMED_FIGURES
         grid.notes.append(
             Message(
                 "The columns have no names, so they are called {names}.",
-                names=_quoted(header.names[:2]),
+                names=_quoted(list(filter(None, header.names))),
             )
         )
     elif len(header_rows) > 1:
@@ -128,26 +128,23 @@ def _find_header(rows: list[Row], numbers: list[int], hints: Hints) -> Header:
 
 def _headless(rows: list[Row], numbers: list[int]) -> Header | None:
     """Periods beside one column of figures need no names."""
-    first = next(
-        (
-            at
-            for at, row in enumerate(rows)
-            if any(map(looks_numeric, row[1:])) and _is_figure(row[0])
-        ),
-        0,
-    )
+    given = [[at for at, cell in enumerate(row) if cell] for row in rows]
+    for first, used in enumerate(given):
+        if len(used) == 2 and all(_is_figure(rows[first][at]) for at in used):
+            break
+    else:
+        return None
     body = rows[first : first + 3]
-    if len(body) < 2 or not all(_filled(row) == _filled(row[:2]) and row[0] for row in body):
+    heading = periods.heading([row[used[0]] for row in body])
+    if not heading or len(body) < 2 or any(set(row) - set(used) for row in given[first:][:3]):
         return None
-    above = [at for at in range(first) if all(rows[at][1:2]) and not _is_remark(rows[at])]
-    if above and (
-        numbers[above[-1]] + 1 == numbers[above[-1] + 1] or not _DETAIL.match(rows[above[-1]][0])
-    ):
-        return None
-    heading = periods.heading([row[0] for row in body])
-    if not heading or not all(_is_figure(cell) for cell in rows[first][1:2] or [""]):
-        return None
-    return Header(first, first, [heading, *[""] * (len(rows[0]) - 1)], [0, 1])
+    for at, row in enumerate(rows[:first]):
+        is_detail = _DETAIL.match(row[0]) and numbers[at + 1] > numbers[at] + 1
+        if row[used[1]] and not (is_detail or _is_remark(row)):
+            return None  # the figures have a name
+    names = [""] * len(rows[0])
+    names[used[0]], names[used[1]] = heading, UNNAMED_FIGURES
+    return Header(first, first, names, used)
 
 
 def periods_across(row: Row, hints: Hints, below: Sequence[Row] = ()) -> list[int]:
