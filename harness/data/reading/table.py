@@ -92,7 +92,7 @@ def cell_text(cell: object) -> str:
         return ""
     if isinstance(cell, float):
         return repr(float(cell)).removesuffix(".0")
-    if isinstance(cell, datetime) and cell.time() == time():
+    if isinstance(cell, datetime) and cell.time() == time() and cell.tzinfo is None:
         return str(cell.date())
     return str(cell)
 
