@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import shutil
@@ -22,7 +23,8 @@ from alembic.config import Config
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from mlflow.store import db_migrations
-from support import ROOT, command, samples
+from sklearn.metrics import r2_score, root_mean_squared_error
+from support import QUIET, ROOT, command, samples
 
 import harness
 from harness.outputs.tracking import database as databases
@@ -75,7 +77,7 @@ def test_two_first_runs_share_one_new_store(home, client):
     assert len(runs(client, "waste")) == 14
     assert parents[0].info.artifact_uri.startswith((home / "mlruns").as_uri())
     logged = {item.path for item in client.list_artifacts(parents[0].info.run_id)}
-    assert logged == {path.name for path in (home / "a").iterdir()}
+    assert logged == {path.name for path in (home / "a").glob("[!.]*")}
 
 
 def test_each_model_has_a_child_run(client):
@@ -196,6 +198,23 @@ def test_fold_errors_are_drawn_against_their_periods(bench, times, steps):
         (steps[0], 10),
         (steps[1], 11),
     ]
+
+
+@pytest.mark.parametrize(("metric", "ascending"), [("rmse", True), ("r2", False)])
+def test_the_link_and_the_folds_follow_the_chosen_metric(client, tmp_path, metric, ascending):
+    table = samples(30)
+    options = {"metric": metric, "folds": 3, "repeats": 1, "out": tmp_path, "jobs": 1, **QUIET}
+    results = harness.bench(table, target="y", models="mean,linear", **options)
+    link, _ = writer.log(client, results)
+    experiment = client.get_experiment_by_name(results.name)
+    view = json.loads(experiment.tags[f"mlflow.sharedViewState.{link.rpartition('=')[2]}"])
+    assert (view["orderByKey"], view["orderByAsc"]) == (f"metrics.`{metric}`", ascending)
+    points = next(records.children(results)).metrics
+    score = root_mean_squared_error if metric == "rmse" else r2_score
+    folds = results.predictions.query("model == 'linear'").groupby("fold")
+    expected = [score(rows["actual"], rows["predicted"]) for _, rows in folds]
+    found = [value for name, value, _ in points if name == f"fold_{metric}"]
+    assert found == pytest.approx(expected)
 
 
 def test_names_say_what_differed(client, tmp_path, bench, written):

@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 
 from harness.messages import Message, figure
+from harness.protocol.metrics import Metric
 from harness.results import Results, scored
 from harness.settings import Settings
 
@@ -19,7 +20,7 @@ Point = tuple[str, float, int]  # a metric's name, value and step
 
 # Tables of scores and parameters. Any other file may hold the user's rows, or values from them.
 _WITHOUT_ROWS = """leaderboard folds trials steps pairwise families importance selection
-    audit contests curves overtuning wins ranks scores forecast totals"""
+    groups parameters audit contests curves overtuning wins ranks scores forecast totals"""
 _TAGS = "model dataset status reason family base tuner knew tied_with_best"
 _PARAMS = ["budget", "seeds"]
 _COSTS = {"seconds", "evaluations"}  # true even of an evaluation that leaks
@@ -79,7 +80,7 @@ def children(results: Results) -> Iterator[Record]:
         params: dict[str, Any] = {}
         words: list[Message] = []
         if model in folds and row["status"] == "ok":
-            points += _fold_errors(folds[model], results.metric.name, periods)
+            points += _fold_errors(folds[model], results.metric, periods)
             params, words = _chosen(folds[model], results.saved.get(model))
             words += [_axis_note()] if periods else []
         if model in trials and "dataset" not in trials[model]:  # a suite's losses differ in unit
@@ -199,9 +200,13 @@ def _axis_note() -> Message:
     )
 
 
-def _fold_errors(folds: pd.DataFrame, metric: str, periods: Mapping[Any, int]) -> list[Point]:
-    name = "fold_error_rate" if metric == "accuracy" else f"fold_{metric}"
-    losses: dict[Any, float] = folds.groupby("fold")["loss"].mean().to_dict()
+def _fold_errors(folds: pd.DataFrame, metric: Metric, periods: Mapping[Any, int]) -> list[Point]:
+    name, means = f"fold_{metric.name}", folds.groupby("fold")["loss"].mean()
+    if metric.name == "accuracy":
+        name = "fold_error_rate"
+    elif metric.higher_is_better:
+        means = 1 - means  # the score again, of which folds.csv has the loss
+    losses: dict[Any, float] = means.to_dict()
     steps = periods if set(losses) <= set(periods) else {fold: fold for fold in losses}
     return [(name, loss, int(steps[fold])) for fold, loss in losses.items()]
 
