@@ -252,6 +252,10 @@ def _nearly_even(
     for step in dict.fromkeys([*near, usual]) if len(steps) >= 4 and usual >= 4 else ():
         offsets, counts = np.unique(ordinals % step, return_counts=True)
         label = int(offsets[counts.argmax()])
+        first_rows, own = np.unique(series, return_index=True, return_inverse=True)[1:]
+        moved = (ordinals - ordinals[first_rows][own]) % step
+        if abs(np.exp(2j * np.pi * moved / step).mean()) < 0.5:  # the dates drift round the step
+            continue
         free = np.diff(offsets, prepend=offsets[-1] - step)
         fits = []
         for at in np.argsort(-free, kind="stable")[:7]:  # a period begins where no date falls

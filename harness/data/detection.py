@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from harness.data import time_column
-from harness.data.calendar import EVEN, evenness
+from harness.data.calendar import EVEN, evenness, gaps
 from harness.data.spellings import names, periods
 from harness.data.spellings.names import is_called, mentions
 from harness.data.time_column import Times, is_whole
@@ -108,9 +108,12 @@ class Search:
         texts = [periods.spelt(cell) for cell in column.array[:: 1 + len(column) // _SAMPLE]]
         is_named = is_called(name, names.PERIOD)
         if column.dtype == float:
-            if not column.median() >= 1500 or (not is_named and any("." in x for x in texts)):
-                return False
             texts = [periods.spelt(cell) for cell in column.unique()[:400]]
+            has_decimals = any("." in text for text in texts)
+            if column.median() < 1500 or (has_decimals and not (is_named or _is_dense(column))):
+                return False
+        elif texts and len(texts[0]) <= 7:  # such as 07/21, which only the whole column explains
+            texts = column.unique()[:2000].tolist()
         numbered = periods.numbering(texts) if texts else "month"
         if numbered == "month":
             count = sum(map(periods.is_period, texts))
@@ -146,7 +149,9 @@ class Search:
         calendar, numbers = times.on_calendar(series)
         count, span = len(pd.unique(numbers)), numbers.max() + 1
         if calendar.unit != "step" and (self._is_text(name) or times.parts):
-            return bool(count >= span / 4) and not (keys and mentions(name, names.FACT_DATE))
+            steps = gaps(numbers, series)
+            is_regular = count >= span / 4 or (len(steps) > 4 and steps.max() <= 1.5 * steps.min())
+            return bool(is_regular) and not (keys and mentions(name, names.FACT_DATE))
         # A measurement can pass for a count of periods.
         if count < max(5, 0.8 * span):
             return False
@@ -165,7 +170,12 @@ class Search:
             column = self.frame[name].dropna()
             if column.nunique() < 3 or self._is_code(name) or mentions(name, names.FACT_DATE):
                 continue
-            if name in dated and self._suggests_time(name, column):
+            if _cycles(name, column):
+                yield (
+                    f"{name!r} runs through the months in order, but no column gives their years. "
+                    f"Add a column of years such as 2021, or {UNORDERED}."
+                )
+            elif name in dated and self._suggests_time(name, column):
                 yield self._not_one_each(name)
             elif name not in dated and self._is_unreadable(name, column):
                 cells = [periods.spelt(cell) for cell in column.unique()[:400]]
@@ -174,7 +184,7 @@ class Search:
                     f"{min(cells, key=periods.is_period)[:60]!r} cannot be read as periods. Write "
                     f"them like 2021, 2021Q3, 2021-07, 2021-07-15 or 1, 2, 3, or {UNORDERED}."
                 )
-            elif is_called(name, names.PERIOD) and name != "T" and _rises(column):
+            elif column.dtype == float and _rises(name, column):
                 yield self._not_one_each(name)
         parts = [x for x in self.free() if is_called(x, f"{names.YEAR}|{names.PART_OF_YEAR}")]
         distinct = len(self.frame[parts].drop_duplicates()) if parts else 0
@@ -196,13 +206,8 @@ class Search:
         """Whether a column that was not read as periods is meant as them, and not as seasons."""
         distinct, is_named = column.drop_duplicates(), is_called(name, names.CALENDAR)
         if column.dtype == float:
-            if is_called(name, names.MONTH) and _cycles(column.to_numpy()):
-                return True
             parts = f"{names.YEAR}|{names.QUARTER}|{names.MONTH}|{names.WEEK}"
             return is_called(name, parts) and len(distinct) > 4 and distinct.min() > 1900
-        if len(distinct) == 12 and all(found := list(map(periods.part_of_year, distinct))):
-            numbers = dict(zip(distinct, (part and part[1] for part in found), strict=True))
-            return _cycles(column.map(numbers).to_numpy())
         if is_named and not is_called(name, "data"):
             with_years = len(distinct) > 4 and distinct.str.contains(r"\d\d").all()
             return with_years or len(distinct) > 0.9 * len(column)
@@ -210,9 +215,10 @@ class Search:
         split = distinct.iloc[:2000].str.extract(
             r"^(\D{0,20}\d{0,2}\D+|)((?:19|20)\d\d)(\D.{0,20}|)$"
         )
-        if split[1].isna().any() or (years := split[1].nunique()) < 3:
+        if split[1].isna().any() or (years := split[1].nunique()) < 2:
             return False
-        return bool(len(split) >= 0.7 * years * (split[0] + split[2]).nunique())
+        parts = (split[0] + split[2]).nunique()
+        return bool(parts <= 53 and len(split) >= max(6, 0.7 * years * parts))
 
     def _not_one_each(self, name: str) -> str:
         column = self.frame[name]
@@ -223,10 +229,10 @@ class Search:
         except InputError:
             pass
         if count == len(column):
-            fault = "its values are not evenly spaced"
+            fault = "its values are not evenly spaced periods"
         else:
             fault = f"its {count:,} values do not give each of the {len(column):,} rows a period"
-        remedy = remedy or "Keep one row for each period, or "
+        remedy = remedy or "Give each row its own period, such as 2021-07 or 1, 2, 3, or "
         return f"{name!r} looks like time, but {fault}. {remedy}{UNORDERED}."
 
     # Groups
@@ -348,13 +354,31 @@ def _unbroken(times: Times, series: np.ndarray) -> bool:
     return evenness(times.on_calendar(series)[1], series) >= 0.95
 
 
-def _rises(column: pd.Series) -> bool:
-    return len(column) >= 8 and column.is_unique and column.is_monotonic_increasing
+def _is_dense(column: pd.Series) -> bool:
+    """Whether numbers such as 2021.25 fall in each of several years equally often."""
+    counts = np.unique(np.floor(column.unique()), return_counts=True)[1]
+    fills = len(counts) > max(1, np.ptp(column) - 1) and 1800 <= column.min() < column.max() <= 2100
+    return bool(fills and np.median(counts) in (2, 4, 12) and np.median(counts) == counts.max())
 
 
-def _cycles(months: np.ndarray) -> bool:
+def _rises(name: str, column: pd.Series) -> bool:
+    """Whether numbers rise from row to row, as a clock or a year with decimals does."""
+    if not (len(column) >= 8 and column.is_unique and column.is_monotonic_increasing):
+        return False
+    steps = np.diff(column)
+    as_years = 1800 <= column.min() < column.max() <= 2100 and steps.max() < 0.6
+    is_named = (is_called(name, names.PERIOD) and name != "T") or mentions(name, "date|timestamp")
+    return bool(is_named or (as_years and np.median(steps) < 1.3 * steps.min()))
+
+
+def _cycles(name: str, column: pd.Series) -> bool:
     """Whether the rows run through the months in order."""
-    return len(months) >= 12 and bool((np.diff(months) % 12 == 1).mean() >= 0.9)
+    if column.nunique() != 12 or (column.dtype == float and not is_called(name, names.MONTH)):
+        return False
+    if column.dtype != float:
+        parts = {text: periods.part_of_year(text) or ("", 0) for text in column.unique()}
+        column = column.map({text: x * (unit == "month") for text, (unit, x) in parts.items()})
+    return bool((np.diff(column.to_numpy(float)) % 12 == 1).mean() >= 0.9)
 
 
 def quoted(name: str) -> str:

@@ -202,9 +202,15 @@ def _repeated(twins: pd.DataFrame, axes: Axes, number: int, key: str | None) -> 
     assert axes.calendar
     whose = f" for {twins[axes.group].iloc[0]!r}" if axes.group else ""
     grouping = f"add --group {quoted(key)} if each {key!r} is a series, " if key else ""
+    unjoined = [x for x in twins if names.is_called(x, names.PART_OF_YEAR) and x != axes.time]
+    unjoined = [x for x in unjoined if x not in axes.parts and twins[x].nunique() > 1]
+    why = "".join(
+        f"{name!r} could not be joined to it: months and weeks must be numbered from 1. "
+        for name in unjoined[:1]
+    )
     return InputError(
         f"Duplicate period: {axes.time!r} has {axes.calendar.label(number)} {len(twins)} times"
-        f"{whose} ({columns.listed(map(place, twins.index), 4)}). Keep one row per period, "
+        f"{whose} ({columns.listed(map(place, twins.index), 4)}). {why}Keep one row per period, "
         f"{grouping}or {UNORDERED}. --group A,B names the columns that tell series apart."
     )
 

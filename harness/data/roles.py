@@ -31,7 +31,7 @@ class Roles:
 def reserved(frame: pd.DataFrame, settings: Settings) -> list[str]:
     """The columns that options give a role of their own: the folds and the sample."""
     given = (getattr(settings, "fold_column", None), settings.sample)
-    return [columns.find(name, frame) for name in given if not is_none(name)]
+    return [columns.find(str(name), frame) for name in given if not is_none(name)]
 
 
 def assign(
@@ -41,7 +41,7 @@ def assign(
     frame, roles = table.frame, Roles()
     if target in (dropped := columns.find_all(settings.drop, frame)):
         raise InputError(f"--drop cannot name the target, {target!r}. Leave it out of --drop.")
-    taken = dict.fromkeys(reserved(frame, settings), "sample or fold column")
+    taken: dict[str | None, str] = dict.fromkeys(reserved(frame, settings), "sample or fold column")
     if target in taken:
         raise InputError(f"{target!r} is the target, so it cannot name the samples or folds too.")
     placing = {axes.time: "time column", axes.group: "group column", target: "target"}

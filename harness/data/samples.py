@@ -16,7 +16,7 @@ from harness.numerics import correlations
 
 FEWEST = 6  # samples that can be split into folds
 _MANY = 12  # labels beyond which a column may be more than a category
-_NEIGHBOURS = 24  # the nearer half may be replicates; the others show how dense the rows are
+_NEIGHBOURS = 48  # the nearer half may be replicates; the others show how dense the rows are
 _MOST_CELLS = 400_000  # rows × features, in the search for rows that are nearly the same
 
 
@@ -95,7 +95,8 @@ def observations(
         nonlocal numbers
         before = numbers.max()
         if codes is not None:
-            numbers = _components(*np.hstack([_pairs(numbers), _pairs(codes)]), len(frame))
+            first, second = np.hstack([_pairs(numbers), _pairs(codes)])
+            numbers = _components(first, second, len(frame))
         return int(before - numbers.max())
 
     if sample:
@@ -145,7 +146,11 @@ def _equal_rows(cells: pd.DataFrame) -> np.ndarray | None:
     by_chance = len(sizes) * np.prod([(share**2).sum() for share in shares])
     usual = np.median(sizes)  # an experiment repeats each of its settings equally often
     is_designed = len(sizes) >= _MANY and 1 < usual <= 10 and (sizes == usual).mean() >= 0.8
-    return np.where(empty, -1, codes) if by_chance < 0.25 or is_designed else None
+    return (
+        np.where(empty, -1, codes)
+        if by_chance < min(0.25, (sizes.mean() - 1) / 2) or is_designed
+        else None
+    )
 
 
 def _close_rows(
@@ -158,18 +163,21 @@ def _close_rows(
     """
     measured = [x for x in features if frame[x].dtype == float and frame[x].nunique() > _MANY]
     rows = np.unique(known, return_index=True)[1]
-    if not measured or len(rows) < 12 or len(rows) * len(measured) > _MOST_CELLS:
+    if not measured or len(rows) * len(measured) > _MOST_CELLS:
         return None
     from scipy.spatial import KDTree
 
+    if len(measured) <= 2 and frame[target].dtype == float and frame[target].nunique() > _MANY:
+        measured.append(target)  # in so few dimensions, separate samples lie close together too
     values = frame[measured].iloc[rows]
     values = values / values.abs().max()
     scale = (values.quantile(0.9) - values.quantile(0.1)).clip(lower=values.std() / 10) / 2.56
     points = ((values - values.median()) / scale).fillna(0).to_numpy()
-    reach = min(_NEIGHBOURS, len(rows) - 1)
-    tree = KDTree(points)
-    probes = points[:: 1 + len(points) // 1000]
-    distance = np.maximum(tree.query(probes, reach + 1)[0][:, 1:], 1e-9)
+    distinct = np.unique(points, axis=0)
+    if len(distinct) < 20:
+        return None
+    reach, probes = min(_NEIGHBOURS, len(distinct) // 2), distinct[:: 1 + len(distinct) // 1000]
+    distance = np.maximum(KDTree(distinct).query(probes, reach + 1)[0][:, 1:], 1e-9)
     ratios = np.log(distance[:, 1:] / distance[:, :-1])
     scaled = ratios * np.arange(1, reach)
     half = reach // 2
@@ -187,11 +195,11 @@ def _close_rows(
     y = frame[target].iloc[rows]
     outcome = (y if y.dtype == float else y == y.mode()[0]).to_numpy(float)
     for _ in range(4):  # a radius that is too wide chains the samples together
-        near = tree.query(points, half + 1, distance_upper_bound=radius)[1]
+        near = KDTree(points).query(points, half + 1, distance_upper_bound=radius)[1]
         first, second = np.nonzero(near < len(rows))[0], near[near < len(rows)]
         alike = kinds[first] == kinds[second]
         codes = _components(first[alike], second[alike], len(rows))
-        if np.bincount(codes).max() <= max(_NEIGHBOURS, len(rows) / 20) and codes.max() >= FEWEST:
+        if np.bincount(codes).max() <= max(half + 1, len(rows) / 10) and codes.max() >= FEWEST:
             # Where the targets of close rows differ as others do, nothing leaks. Rows that are
             # equal but for a few features, such as one mix at several ages, must agree closely.
             differs = (points[first] != points[second])[first != second]

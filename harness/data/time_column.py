@@ -23,6 +23,8 @@ _PARTS = {  # in the order in which they are tried
     "half-year": names.HALF,
     "day": names.DAY,
 }
+_SHORT_PARTS = dict.fromkeys(("m", "mm", "mo", "mon"), "month")
+_SHORT_PARTS |= {"q": "quarter", "w": "week", "ww": "week", "d": "day", "dd": "day"}
 
 
 @dataclass
@@ -158,12 +160,13 @@ def _of_distinct(column: pd.Series, distinct: pd.Index, dates: str | None) -> Ti
     is_year = is_called(name, names.YEAR)
     numbers = distinct.to_numpy() if distinct.dtype == float else counted(texts)
     whole = numbers.astype(int) if numbers is not None and is_whole(numbers) else None
+    named = next((unit for unit, words in _PARTS.items() if is_called(name, words)), None)
+    numbered = periods.numbering(texts, named)
+    whole = None if numbered == "yy-mm" else whole
     if whole is not None and 1500 <= whole.min() <= whole.max() <= 2300:
         return Times("year", whole)
     if whole is not None and is_year and {0, 99} <= set(whole) <= set(range(100)) != set(whole):
         return Times("year", _full_years(whole))
-    named = next((unit for unit, words in _PARTS.items() if is_called(name, words)), None)
-    numbered = periods.numbering(texts, named)
     parsed = periods.parse_all(texts, dates, numbered)
     if None in parsed and re.fullmatch(r"\d{4}\W?W?\d\d?", texts[parsed.index(None)]):
         american = periods.parse_all(texts, dates, "US week")
@@ -213,7 +216,7 @@ def _unswap(times: Times, texts: list[str], name: str, dates: str | None) -> Non
     if converted.all() or not all(map(periods.has_either_order, np.array(texts)[~converted])):
         return
     swapped = times.ordinals.copy()
-    for at in np.flatnonzero(converted):
+    for at in np.flatnonzero(converted).tolist():
         text = texts[at]
         if (period := periods.parse(f"{text[:4]}-{text[8:10]}-{text[5:7]}")) is None:
             return
@@ -333,6 +336,7 @@ def _part(column: pd.Series, forced: bool) -> tuple[str, np.ndarray] | None:
     """The part of a year that a column holds, by its name or by its words, and each number."""
     name = str(column.name)
     unit = next((unit for unit, words in _PARTS.items() if is_called(name, words)), None)
+    unit = unit or _SHORT_PARTS.get(name.casefold())
     if column.dtype == float and not (unit or forced or is_called(name, names.PERIOD)):
         return None
     codes, distinct = pd.factorize(column.ffill() if unit else column)
@@ -344,6 +348,8 @@ def _part(column: pd.Series, forced: bool) -> tuple[str, np.ndarray] | None:
         sizes = {2: "half-year", 4: "quarter", 12: "month", 52: "week", 53: "week"}
         unit = unit or sizes.get(numbers.max())
         return (unit, numbers[codes]) if unit else None
+    if set(seasons := [periods.SEASONS.get(text.casefold(), 0) for text in texts]) == {1, 2, 3, 4}:
+        return "quarter", np.array(seasons)[codes]
     parts = []
     for text in texts:
         spellings = (text, f"{text}{'Q' if unit == 'quarter' else '月'}") if unit else (text,)

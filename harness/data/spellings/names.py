@@ -45,8 +45,6 @@ REGION = (
     "(name)?|地区|地區|省份|省|省市|省级|城市|市|区域|區域|国家|國家|县|区县|縣市"
 )
 SERIES = f"{REGION}|(store|shop|site|station|branch|plant|firm|company|product|series|unique)(id)?"
-INDICATOR = "(indicator|series|variable|item|measure|metric)s?(name)?|指标|指標|指标名称|项目|項目"
-UNIT = "units?|单位|單位|计量单位"
 TOTAL = "(grand|sub)?totals?:?|sum|合计|总计|合計|總計|小计"
 AVERAGE = "average|mean|avg|平均|平均值|均值"
 AGGREGATE = f"{TOTAL}|全国|全國|全省|national|world"

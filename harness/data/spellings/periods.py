@@ -39,6 +39,13 @@ _MONTHS = {
     for word in words.split()
     for length in range(min(3, len(word)), len(word) + 1)
 }
+SEASONS = {  # as quarters
+    word: number
+    for number, words in enumerate(
+        ("winter 冬 冬季", "spring 春 春季", "summer 夏 夏季", "autumn fall 秋 秋季"), 1
+    )
+    for word in words.split()
+}
 _NUMERALS = {"i": 1, "ii": 2, "iii": 3, "iv": 4, "上": 1, "下": 2}
 _NUMERALS |= {word: number for number, word in enumerate("一二三四", 1)}
 
@@ -54,7 +61,7 @@ _TIME = (
 _CLOCK = r"(?:(?:t|,? )\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:z|utc|gmt|[+-][\d:]{2,5})?)?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _TH = r"(?:st|nd|rd|th|er|\.?[ºo°]|e|\.)?"
-_QUARTER = r"(?:q|t|k|kw|qtr|quarter|quartal|kwartaal|kvartal|trim|trimestre|кв|квартал)\.?"
+_QUARTER = r"(?:q|t|k|qtr|quarter|quartal|kwartaal|kvartal|trim|trimestre|кв|квартал)\.?"
 _HALF = r"(?:h|s|hy|hj|half|sem|semester|semestre|halbjahr)\.?"
 # A part of a year, which may stand before or after the year.
 _PARTS = (
@@ -64,7 +71,7 @@ _PARTS = (
     rf"{_HALF} ?0?(?P<half>[12])",
     rf"(?P<half>[12]){_TH} ?{_HALF}",
     r"(?P<half>[上下])半?[年期]",
-    r"(?:w|wk|week|semaine|semana|woche|v|u)\.? ?(?P<week>\d\d?)",
+    r"(?:w|wk|week|kw|cw|semaine|semana|woche|v|u)\.? ?(?P<week>\d\d?)",
     r"第?(?P<week>\d\d?) ?[周週주]",
     r"(?:m|mm|month) ?(?P<month>\d\d?)",
     r"(?P<month>\d\d?) ?(?:月份?|월)",
@@ -81,6 +88,8 @@ _SPELLINGS = [
         rf"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?:(?P<day>\d\d){_CLOCK})?",
         _EITHER_ORDER,
         _FISCAL,
+        rf"(?:fy ?)?{_YEAR}[-/]\d\d(?:\d\d)?{_GAP}{_PARTS[0]}",
+        rf"{_PARTS[0]}{_GAP}(?:fy ?)?{_YEAR}[-/]\d\d(?:\d\d)?",
         *(rf"(?:{_YEAR}) ?[年년]?{_GAP}{part}" for part in _PARTS),
         *(rf"{part}{_GAP}(?:fy ?)?{_YEAR}" for part in _PARTS),
         *(rf"{_FISCAL}{_GAP}{part}" for part in _PARTS),
@@ -103,6 +112,7 @@ _DECIMAL = re.compile(r"-?(\d{1,3}|\d{5})([.,]\d{1,3})?|\D*")
 _SPLIT_YEAR = re.compile(r"(?i:[fsa]y ?)?([12]\d{3}) ?[-/–_] ?(\d\d|\d{4})(?:学?年度?)?")
 _DAYS = re.compile(r"(\d{4}-\d\d-\d\d)/(\d{4}-\d\d-\d\d)")  # a week, as pandas writes it
 _NUMBERED = re.compile(r"((?:1[89]|20)\d\d)([-/._: ]?W?)(\d{1,3})")
+_SHORT_PAIR = re.compile(r"(?i:fy ?)?(\d\d?)([-/]?)(\d\d|[^\W\d]{3,})")
 _LETTERS = {"half-year": "H", "quarter": "Q", "month": "M", "week": "W"}
 _LATEST_START, _LATEST_END = 2035, 2049  # of a run of years that are written with two digits
 
@@ -226,12 +236,15 @@ def has_either_order(text: str) -> bool:
 
 
 def numbering(texts: Sequence[str], named: str | None = None) -> str:
-    """What the last digits count in a column such as 202101, 2021-01 or 2021.1: a unit, or
-    'fraction' for 2021.25. `named` is the unit that the column's name gives.
+    """What the last digits count in a column such as 202101, 2021-01 or 2021.1: a unit,
+    'fraction' for 2021.25, or a layout such as 'mm-yy'.
+    `named` is the unit that the column's name gives.
 
     >>> numbering(["202112", "202113"]), numbering(["20214", "20221"]), numbering(["2021.25"] * 2)
     ('week', 'quarter', 'fraction')
     """
+    if short := _short_numbering(texts, named):
+        return short
     if all(re.fullmatch(r"[12]\d{3}(\.\d+)?", text) for text in texts):
         twelfths = np.array(texts, float) % 1 * 12
         if twelfths.max() > 1.5 and np.abs(twelfths - twelfths.round()).max() < 0.061:
@@ -253,6 +266,36 @@ def numbering(texts: Sequence[str], named: str | None = None) -> str:
     return "half-year" if len(years) > 2 and numbers == {1, 2} else "month"
 
 
+def _short_numbering(texts: Sequence[str], named: str | None) -> str | None:
+    """Years of two digits: beside the next year (21/22), or a month (21-Jul, 07/21 and 2107)."""
+    found = [match for text in texts if (match := _SHORT_PAIR.fullmatch(text))]
+    if len(found) < max(len(texts), 5):
+        return None
+    first, last = {int(x[1]) for x in found}, {_month_or_year(x[3]) for x in found}
+    if all(x[2] and x[3] == f"{(int(x[1]) + 1) % 100:02}" for x in found):
+        return "yy/yy"
+    months = set(range(1, 13))
+    if not all(x[2] for x in found):
+        return "yy-mm" if named == "month" and last == months else None
+    if last == months and first != months and len(first) < 28:  # or else days, without a year
+        return "yy-mm"
+    is_dated = first == months and last != months and (len(last) < 28 or max(last) > 31)
+    return "mm-yy" if is_dated and all(x[3].isdecimal() for x in found) else None
+
+
+def _month_or_year(text: str) -> int:
+    return int(text) if text.isdecimal() else _MONTHS.get(text.casefold(), 0)
+
+
+def _short_fields(text: str, numbered: str) -> dict[str, int]:
+    if not (found := _SHORT_PAIR.fullmatch(text)):
+        return _fields(text)
+    first, last = int(found[1]), _month_or_year(found[3])
+    if numbered == "yy/yy":
+        return {"year": first} if found[2] else _fields(text)
+    return {"year": first, "month": last} if numbered == "yy-mm" else {"year": last, "month": first}
+
+
 def parse_all(
     texts: Sequence[str], dates: str | None, numbered: str = "month", earliest: int | None = None
 ) -> list[Period | None]:
@@ -260,10 +303,11 @@ def parse_all(
     years = [split_year(text) for text in texts]
     if numbered == "month" and all(years) and (len(texts) > 1 or not parse(texts[0])):
         return years
-    fields = [_fields(text) for text in texts]
+    is_short = "yy" in numbered
+    fields = [_short_fields(text, numbered) if is_short else _fields(text) for text in texts]
     earliest = earliest or first_year({x["year"] for x in fields if x.get("year", 100) < 100})
     first = [_period(x, dates != "month-first", earliest) for x in fields]
-    if numbered != "month":
+    if numbered != "month" and not is_short:
         return [_numbered(text, numbered, x) for text, x in zip(texts, first, strict=True)]
     if dates or not any("first" in x for x in fields):
         return first
