@@ -119,7 +119,8 @@ def observations(
             )
         )
     if replicates and features:
-        count = join(_equal_rows(frame[list(features)]))
+        equal = _equal_rows(frame[list(features)].iloc[np.unique(numbers, return_index=True)[1]])
+        count = join(None if equal is None else equal[numbers])
         count += join(_close_rows(frame, features, target, numbers))
         if count:
             notes.append(
