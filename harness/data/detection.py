@@ -69,7 +69,21 @@ class Search:
         return [name for name in self.frame if name not in self.taken]
 
     def read(self, time: str) -> Times:
-        return time_column.read(self.frame, time, [x for x in self.free() if x != time], self.dates)
+        """With its parts, unless the groups have whole periods already: in a yearly table of
+        rivers, the month of the highest flood is a measurement."""
+        others = [name for name in self.free() if name != time]
+        times = time_column.read(self.frame, time, others, self.dates)
+        period = pd.factorize(self.frame[time].ffill())[0]
+        if not times.parts or period.max() < 2:
+            return times
+        labels = ([x] for x in self._labels([time, *times.parts]) if self._is_label(x))
+        for keys in [self.known_keys] if self.known_keys else labels:
+            series = series_of(self.frame, keys)
+            with_parts = series_of(self.frame, [*keys, *times.parts])
+            is_whole_period = series.max() < len(series) / 3 and not _clashes(period, series)
+            if is_whole_period and with_parts.max() > series.max():
+                return time_column.read(self.frame, time, [], self.dates)
+        return times
 
     def _named_periods(self) -> list[str]:
         return [name for name in self.free() if is_called(name, names.PERIOD)]
@@ -89,8 +103,6 @@ class Search:
     def _is_yearly(self, name: str) -> bool:
         """A year or a date for each row is a time series, even if its spelling is unknown."""
         column = self.frame[name]
-        if is_called(name, "data"):  # a date in Italian, and anything at all in English
-            return False
         if is_called(name, names.YEAR) and column.dtype == float and column.max() < 100:
             try:  # 98 and 99, beside their months
                 if self.read(name).parts:
@@ -208,7 +220,7 @@ class Search:
         if column.dtype == float:
             parts = f"{names.YEAR}|{names.QUARTER}|{names.MONTH}|{names.WEEK}"
             return is_called(name, parts) and len(distinct) > 4 and distinct.min() > 1900
-        if is_named and not is_called(name, "data"):
+        if is_named:
             with_years = len(distinct) > 4 and distinct.str.contains(r"\d\d").all()
             return with_years or len(distinct) > 0.9 * len(column)
         # Such as 'Spring 2020': the same few words beside each of several years.

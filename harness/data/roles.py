@@ -30,7 +30,7 @@ class Roles:
 
 def reserved(frame: pd.DataFrame, settings: Settings) -> list[str]:
     """The columns that options give a role of their own: the folds and the sample."""
-    given = (getattr(settings, "fold_column", None), settings.sample)
+    given = (settings.fold_column, settings.sample)
     return [columns.find(str(name), frame) for name in given if not is_none(name)]
 
 
@@ -50,6 +50,8 @@ def assign(
         roles.sample = columns.find(str(settings.sample), frame)
     elif settings.sample is None and not axes.time:
         roles.sample = samples.id_column(frame, free, target)
+        if few := None if roles.sample else samples.too_few(frame, free):
+            axes.cautions.append(few)
     reasons = {x: _why_not(table, x, axes) for x in free if x != roles.sample}
     named = [x for x in frame if x == roles.sample or x in axes.keys or _identifies(reasons.get(x))]
     roles.identifiers = [name for name in named if name not in placing]
@@ -115,7 +117,7 @@ def _why_not(table: TypedTable, name: str, axes: Axes) -> _Unused | None:
         return _Unused.EMPTY
     if names.is_nameless(name):
         return _Unused.NAMELESS
-    if axes.time and names.is_called(name, names.YEAR_OR_DATE) and name.casefold() != "data":
+    if axes.time and (names.is_called(name, names.YEAR_OR_DATE) or _is_season(frame, name, axes)):
         return _Unused.TIME
     if name in table.faults:
         return _Unused.IDENTIFIER if names.names_a_code(name) else None
@@ -136,6 +138,16 @@ def _why_not(table: TypedTable, name: str, axes: Axes) -> _Unused | None:
     if names.names_a_code(name) or (counts_rows and names.is_row_number(name, True)):
         return _Unused.IDENTIFIER
     return _Unused.IDENTIFIER if counts_rows and names.is_called(name, names.SAMPLE) else None
+
+
+def _is_season(frame: pd.DataFrame, name: str, axes: Axes) -> bool:
+    """Whether a column such as the month only repeats the place of each period in its cycle."""
+    if not (
+        axes.calendar and axes.calendar.season > 1 and names.is_called(name, names.PART_OF_YEAR)
+    ):
+        return False
+    places = axes.calendar.index(frame[axes.time]) % axes.calendar.season
+    return bool(frame[name].groupby(places).nunique().max() == 1)
 
 
 def _is_alias(frame: pd.DataFrame, name: str, group: str) -> bool:

@@ -33,6 +33,23 @@ def id_column(frame: pd.DataFrame, free: Sequence[str], target: str | None) -> s
     return min(found, key=lambda name: frame[name].nunique(), default=None)
 
 
+def too_few(frame: pd.DataFrame, free: Sequence[str]) -> Message | None:
+    """A caution about a column that names samples, but too few to fill the folds."""
+    for name in (name for name in free if names.is_called(name, names.SAMPLE)):
+        labels = frame[name].dropna().unique()
+        if 1 < len(labels) < min(FEWEST, len(frame)) and all(
+            re.search(r"\d", str(x)) for x in labels
+        ):
+            return Message(
+                "{name!r} has only {count} values, so it was not taken to name samples, and each "
+                "has rows in several folds. To score samples that a model has not seen, name this "
+                "column with --group.",
+                name=name,
+                count=len(labels),
+            )
+    return None
+
+
 def _names_samples(frame: pd.DataFrame, name: str, measured: list[str], target: str | None) -> bool:
     column = frame[name]
     sizes = column.value_counts()

@@ -301,6 +301,8 @@ def _with_parts(
             years + (numbers < start) if start > 0 else years - (-start > 0) * (numbers >= -start)
         )
         day_numbers = found[days][1] if days and unit == "month" else None
+        if not (forced or calendar) and pd.Index(years * 100 + numbers).is_unique:
+            day_numbers = None  # each month has one row
         times = _joined(shifted, unit, numbers, day_numbers, calendar)
         if times is None and day_numbers is not None and day_numbers.max() <= 31:
             raise InputError(

@@ -67,6 +67,12 @@ def test_an_id_is_found_by_name_or_by_structure(load, name, spelling, error):
     assert same(dataset.observations, dataset.frame[name])
 
 
+def test_too_few_samples_get_a_caution(load):
+    frame = noise(80).assign(patient=np.repeat(["P1", "P2", "P3", "P4"], 20))
+    assert "--group" in load(frame, target="y").cautions[0]
+    assert load(frame, target="y", group="patient").cautions == ()
+
+
 def test_the_option_overrides(load):
     frame = measured(TRIPLES, 0.01).assign(sample=TRIPLES, site=TRIPLES // 4)
     named, none = (load(frame, target="y", sample=x) for x in ("Site", "none"))

@@ -282,13 +282,14 @@ def test_unordered_tables_still_run(load, columns):
     assert load(table(**columns), target="y").time is None
 
 
-def test_a_month_that_is_a_measurement_is_not_joined(load):
+@pytest.mark.parametrize("peak", ["peak", "month"])
+def test_a_month_that_is_a_measurement_is_not_joined(load, peak):
     frame = table(river=np.repeat(list("abcd"), 8), year=[*YEARS] * 4)
-    dataset = load(frame.assign(peak=RNG.choice(MONTHS["en"].split()[:4], 32)), target="y")
+    dataset = load(frame.assign(**{peak: RNG.choice(MONTHS["en"].split()[:4], 32)}), target="y")
     assert (dataset.calendar.unit, dataset.group, dataset.features) == (
         "year",
         "river",
-        ("x", "peak"),
+        ("x", peak),
     )
 
 

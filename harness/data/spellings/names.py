@@ -28,7 +28,7 @@ DAY = "day(ofmonth|ofyear)?|doy|julianday|日|일|tag|jour|día|dia|giorno|dag|d
 WEEKDAY = "weekday|dayofweek|dayname|dow|星期|曜日|wochentag"
 HOUR = "hour(ofday)?|hr|小时|时|時|stunde|heure|hora|ora|uur|час"
 DATE = (
-    "date|datetime|timestamp|ds|日期|日付|年月日|날짜|일자|datum|fecha|data|dato|дата|tarih|"
+    "date|datetime|timestamp|ds|日期|日付|年月日|날짜|일자|datum|fecha|dato|дата|tarih|"
     "tanggal|ngày|วันที่|التاريخ|week(end|start|beginn|commenc)(ing)?"
 )
 TIME = "time|时间|時間|시간|zeit|temps|tiempo|tempo|tijd|tid|время"
