@@ -47,7 +47,8 @@ class Search:
         dated = [x for x in self.free() if self._is_dated(x) and not self._is_code(x)]
         if obvious:  # a column such as sale_date is finer than the year beside it
             finer = (x for x in dated if self._refines(x, obvious) and self._orders_rows(x))
-            return next(finer, obvious)
+            found = next(finer, None)
+            return found if found and not self._orders_rows(obvious) else obvious
         candidates = list(dict.fromkeys([*dated, *self._named_periods(), *self._named_in_part()]))
         if found := next(filter(self._orders_rows, candidates), None):
             return found
@@ -103,12 +104,9 @@ class Search:
     def _is_yearly(self, name: str) -> bool:
         """A year or a date for each row is a time series, even if its spelling is unknown."""
         column = self.frame[name]
-        if is_called(name, names.YEAR) and column.dtype == float and column.max() < 100:
-            try:  # 98 and 99, beside their months
-                if self.read(name).parts:
-                    return True
-            except InputError:
-                return False
+        is_short = is_called(name, names.YEAR) and column.dtype == float and column.max() < 100
+        if is_short and self._has_parts(name):  # 98 and 99, beside their months
+            return True
         return is_called(name, names.YEAR_OR_DATE) and column.nunique() > max(1, 0.9 * len(column))
 
     def _is_dated(self, name: str) -> bool:
@@ -135,7 +133,13 @@ class Search:
             return False
         if len(set(texts)) > 1 or column.nunique() > 1 or len(self.frame) == 1:
             return True
-        return len(column) == len(self.frame) and bool(self.read(name).parts)
+        return len(column) == len(self.frame) and self._has_parts(name)
+
+    def _has_parts(self, name: str) -> bool:
+        try:
+            return bool(self.read(name).parts)
+        except InputError:
+            return False
 
     def _refines(self, name: str, coarser: str) -> bool:
         column = self.frame[name]
@@ -148,7 +152,13 @@ class Search:
         try:
             times = self.read(name)
         except InputError:
-            if self._is_text(name) and self._is_dated(name) and column.is_unique:
+            is_meant = column.is_unique and not mentions(name, names.FACT_DATE)
+            if (
+                is_meant
+                and self._is_text(name)
+                and self._is_dated(name)
+                and not self.obvious_time()
+            ):
                 raise
             return False
         if self.known_keys:

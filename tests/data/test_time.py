@@ -271,6 +271,8 @@ def test_doubtful_time_asks_and_each_remedy_works(load, columns):
         {"year_built": RNG.integers(1950, 2020, 90)},
         {"date_of_birth": RNG.permutation(SCATTERED)},
         {"price": RNG.integers(1800, 2100, 60)},
+        {"exported": ["12/02/24 23:00"] * 30},
+        {"birth date": [None, *SCATTERED]},
         {"T": range(300, 500, 10)},
         {"time": [10, 20, 30] * 9, "heat": np.repeat([1, 2, 3], 9)},
         {"month": RNG.choice(MONTHS["en"].split(), 90), "day": RNG.choice(["mon", "tue"], 90)},
@@ -314,6 +316,17 @@ def test_a_group_of_columns_whose_names_hold_commas(drift):
 def test_every_calendar_can_be_forecast(drift, periods, following):
     found = drift(table(at=periods).drop(columns="x"), "y", time="at", horizon=1)
     assert (found["time"][0], found["forecast"][0]) == (following, pytest.approx(10 + len(periods)))
+
+
+def test_a_saved_model_reads_keys_and_fiscal_months(tmp_path):
+    months = (MONTHS["en"].split() * 2)[9:21]
+    rows = [(a, s, y, m) for a in "ab" for s in "FM" for y in (2020, 2021, 2022) for m in months]
+    frame = pd.DataFrame(rows, columns=["area", "sex", "FY", "month"]).assign(y=np.arange(144.0))
+    quiet = {"tracking": False, "jobs": 1, "progress": False}
+    harness.bench(frame, target="y", models="drift", folds=2, out=tmp_path / "out", **quiet)
+    later = pd.DataFrame({"area": ["a"], "sex": ["M"], "FY": [2023], "month": ["Nov"]})
+    found = harness.predict(tmp_path / "out", later)
+    assert found["predicted"].tolist() == pytest.approx([73])
 
 
 def test_copies_and_rows_without_a_target_are_counted(load):
