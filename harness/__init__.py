@@ -19,7 +19,7 @@ _HOMES = {
     "errors": ["InputError", "NotApplicable"],
     "results": ["Results"],
     "outputs.files": ["load_results"],
-    "models.adapter": ["Model"],
+    "models.adapter": ["Model", "Lineage", "Tags"],
     "tuning.space": ["Choice", "Float", "Int"],
     "tuning.tuner": ["Problem", "Tuner"],
 }

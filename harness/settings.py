@@ -94,6 +94,15 @@ def _as_selection(value: Any) -> Any:
     return value
 
 
+def _with_none(value: Any) -> Any:
+    """TOML has no None, so among parameters the text "null" stands for it."""
+    if isinstance(value, dict):
+        return {key: _with_none(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_none(item) for item in value]
+    return None if isinstance(value, str) and value == "null" else value
+
+
 def _as_variants(value: Any) -> Any:
     """A list of tables that each have a `name` becomes a table by name."""
     if not isinstance(value, list | tuple):
@@ -116,6 +125,7 @@ Bounds = Annotated[tuple[float | None, float | None], BeforeValidator(_as_bounds
 Select = Annotated[str, BeforeValidator(_as_selection)]
 Rates = Annotated[dict[str, float | str], BeforeValidator(_as_mapping)]
 Signs = Annotated[dict[str, Literal["+", "-", "any"]], BeforeValidator(_as_mapping)]
+Parameters = Annotated[dict[str, Any], BeforeValidator(_with_none)]
 _STRICT = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
@@ -130,7 +140,7 @@ class Variant(BaseModel):
     select: Select | None = None
     form: Literal["growth", "level"] | None = None
     lags: int | None = Field(None, ge=0, le=limits.LAGS)
-    params: dict[str, Any] = {}  # fixed values, and ranges or choices to search
+    params: Parameters = {}  # fixed values, and ranges or choices to search
 
 
 Variants = Annotated[dict[str, Variant], BeforeValidator(_as_variants)]
@@ -216,7 +226,7 @@ class Settings(BaseModel):
     budget: int | None = _option(
         None, "N", "trials in each search (default: 30); 0 tunes nothing", ge=0, le=limits.BUDGET
     )
-    params: dict[str, dict[str, Any]] = _option(
+    params: dict[str, Parameters] = _option(
         {}, "MODEL.NAME=VALUE", "fix a parameter, or search a range such as svr.C=1..100"
     )
     seed: int = _option(0, "N", "the seed of all random choices (default: 0)", ge=0, lt=2**32)

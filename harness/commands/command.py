@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from harness.commands import RUNNING, check_options, options_of
+from harness.commands.rerun import rerun_files
 from harness.data import sources
 from harness.engine.cache import Cache
 from harness.engine.entries import Entries, Entry
@@ -20,6 +21,7 @@ from harness.models import default_lineup
 from harness.models.provenance import digest_of, harness_digest, versions
 from harness.models.registry import Registry
 from harness.outputs import console, files
+from harness.outputs.language import say, speaking
 from harness.outputs.tracking.tracker import Tracker
 from harness.protocol.study import Study
 from harness.results import Results
@@ -120,8 +122,11 @@ class Command:
             cell_messages={text: text for text in reasons if isinstance(text, Message)},
         )
 
-    def publish(self, results: Results) -> Results:
-        """Write the files and the report, then mirror them in MLflow."""
+    def publish(self, results: Results, rerun: Mapping[str, bytes] | None = None) -> Results:
+        """Write the files and the report, then mirror them in MLflow.
+
+        `rerun` replaces the usual experiment file and its inputs.
+        """
         from harness.outputs import report
 
         results.path, results.html = self._folder, report.summary_html
@@ -134,6 +139,10 @@ class Command:
                     command=self.name,
                 )
             )
-        files.write(results, report.render(results))
+        rerun = rerun or rerun_files(self.name, self.source, self.settings)
+        with speaking(self.settings.lang):
+            for texts in (results.verdict, results.notes, results.cautions):
+                texts[:] = map(say, texts)
+            files.write(results, report.render(results) | dict(rerun))
         self._tracker.log(results)
         return results

@@ -46,10 +46,16 @@ def harness_digest() -> str:
 
 def plugin_digest(module: ModuleType) -> str:
     """Of a plugin's source, the user's own modules that it imports, and all that is installed."""
-    files: set[Path] = set()
     top = sys.modules[module.__name__.partition(".")[0]]
-    _follow_imports(Path(top.__file__ or module.__file__ or ""), files)
-    return digest_of(sorted(installed().items()), *(file.read_bytes() for file in sorted(files)))
+    files = plugin_files(Path(top.__file__ or module.__file__ or ""))
+    return digest_of(sorted(installed().items()), *(file.read_bytes() for file in files))
+
+
+def plugin_files(file: Path) -> list[Path]:
+    """A plugin's file, and the user's own modules that it imports."""
+    files: set[Path] = set()
+    _follow_imports(file, files)
+    return sorted(files)
 
 
 def object_digest(item: object) -> str:

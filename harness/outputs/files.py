@@ -22,6 +22,7 @@ from harness.data.user_files import user_path
 from harness.errors import InputError
 from harness.folders import write_atomically
 from harness.messages import Message
+from harness.outputs.language import say
 from harness.results import Results
 from harness.results.run import FORMAT_VERSION, RunRecord, migrated
 from harness.results.tables import SCHEMAS, Period, Target
@@ -30,7 +31,13 @@ RUN = "run.json"
 _MANIFEST = ".written.json"
 _ALWAYS = ("leaderboard", "predictions", "trials")
 # Checked before any work. The full list of files is known, and checked, only when writing.
-_USUAL_FILES = [RUN, "report.html", "forecast.csv", *(f"{name}.csv" for name in _ALWAYS)]
+_USUAL_FILES = [
+    RUN,
+    "report.html",
+    "forecast.csv",
+    "experiment.toml",
+    *(f"{name}.csv" for name in _ALWAYS),
+]
 
 
 class _Manifest(TypedDict):
@@ -54,7 +61,7 @@ def claim(out: Path | None, name: str, key: str) -> Path:
 def write(results: Results, extra: Mapping[str, bytes]) -> None:
     """Write every table, saved model and extra file into `results.path`, then run.json."""
     assert results.path is not None, "claim a folder first"
-    note = Message("This folder held an earlier run of the same command. Its files were replaced.")
+    note = say(Message("This folder held an earlier run of this command. Its files were replaced."))
     if (results.path / RUN).exists() and note not in results.notes:
         results.notes.append(note)
     contents = table_files(_tables(results)) | _model_files(results) | dict(extra)

@@ -31,7 +31,7 @@ def test_default_folders_are_distinct_under_results_and_not_yet_made(
 
 def test_a_folder_reads_back_exactly(tmp_path, bench, written):
     results = bench()
-    results.saved = {"pso-svr": {"w": 0.1}, "my/model": {}, "svr": {"w": 1 / 3}}
+    results.saved = {"svr": {"w": 1 / 3}, "pso-svr": {"w": 0.1}, "my/model": {}}
     results.run["expected_mape"] = float("nan")
     again = files.load_results(written(results, tmp_path).path)
     for name, table in results.tables.items():
@@ -46,7 +46,7 @@ def test_the_three_main_tables_always_have_headers(tmp_path, bench, written):
     results = bench()
     results.tables = {"trials": pd.DataFrame()}
     written(results, tmp_path)
-    assert (tmp_path / "trials.csv").read_text() == "model,fold,trial,loss\n"
+    assert (tmp_path / "trials.csv").read_text() == "model,fold,trial,loss,seed,elapsed\n"
     assert "predicted" in pd.read_csv(tmp_path / "predictions.csv")
     assert "status" in pd.read_csv(tmp_path / "leaderboard.csv")
 
