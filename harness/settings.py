@@ -123,7 +123,7 @@ Conditions = Annotated[tuple[str, ...], BeforeValidator(_as_conditions)]
 Joined = Annotated[str, BeforeValidator(_as_joined)]
 Bounds = Annotated[tuple[float | None, float | None], BeforeValidator(_as_bounds)]
 Select = Annotated[str, BeforeValidator(_as_selection)]
-Rates = Annotated[dict[str, float | str], BeforeValidator(_as_mapping)]
+Rates = Annotated[dict[str, Any], BeforeValidator(_as_mapping)]
 Signs = Annotated[dict[str, Literal["+", "-", "any"]], BeforeValidator(_as_mapping)]
 Parameters = Annotated[dict[str, Any], BeforeValidator(_with_none)]
 _STRICT = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
@@ -240,7 +240,12 @@ class Settings(BaseModel):
     until: str | None = _option(None, "PERIOD", "the last period to forecast")
     future: Any = _option(None, "FILE", "a table of the drivers' future values")
     scenarios: Any = _option(None, "FILE", "a scenarios file; or quartiles, extremes or forecast")
-    growth: Rates = _option({}, "COLUMN=RATE", "a driver's growth per period, such as gdp=6.5%")
+    growth: Rates = _option(
+        {},
+        "COLUMN=RATE",
+        "a driver's growth per period: gdp=6.5%; Anhui:gdp=7% for one group; "
+        "high/gdp=8% for a scenario",
+    )
     total: bool = _option(False, "", "also forecast the sum of the groups")
     cap: float | None = _option(None, "VALUE", "give the chance that the target passes this value")
     coverage: float = _option(

@@ -164,7 +164,11 @@ def test_a_rerun_never_replaces_an_edited_file(name, tmp_path):
 @pytest.mark.parametrize(
     ("table", "models", "options"),
     [
-        (panel(["007", "NA", "1e3"]), "gm11,ridge", {"holdout": 2, "select": "corr:1"}),
+        (
+            panel(["007", "NA", "1e3"]),
+            "gm11,ridge",
+            {"holdout": 2, "select": "corr:1", "group": "region"},
+        ),
         (samples().assign(y=["01", "02", "x"] * 20), "majority,bn-k2", {"repeats": 1}),
     ],
 )
@@ -172,7 +176,7 @@ def test_a_folder_loads_back_as_it_was_and_as_its_schema_says(table, models, opt
     results = bench(table, models, budget=2, **options)
     loaded = harness.load_results(results.path)
     assert (loaded.run, loaded.notes, loaded.saved) == (results.run, results.notes, results.saved)
-    assert loaded.notes[-1].template == results.notes[-1].template
+    assert [note.template for note in loaded.notes] == [note.template for note in results.notes]
     for name, frame in results.tables.items():
         assert set(SCHEMAS[name].columns if name in SCHEMAS else ()) <= set(frame), name
         present = frame.dropna(how="all", axis=1)

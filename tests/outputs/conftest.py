@@ -41,6 +41,7 @@ def _bench(name="waste", leaking=False):
         {"model": "gm11", "status": "skipped", "reason": "needs positive values"},
         {"model": "crashy", "status": "failed", "reason": "[bold]boom[/oops] \x1b[2J"},
     ]
+    blank = {"family": "grey", "tuner": "none", "knew": "history"}
     folds = [
         {
             "model": row[0],
@@ -60,7 +61,7 @@ def _bench(name="waste", leaking=False):
     predictions = {"model": "svr", "group": ["NA", "007"], "predicted": [0.1 + 0.2, np.nan]}
     return Results(
         tables={
-            "leaderboard": pd.DataFrame(scored + unscored),
+            "leaderboard": pd.DataFrame(scored + [row | blank for row in unscored]),
             "folds": pd.DataFrame(folds),
             "trials": pd.DataFrame(trials),
             "predictions": pd.DataFrame(predictions),
