@@ -1,1 +1,1 @@
-"""Search spaces, the tuner contract, Optuna's samplers and the metaheuristics."""
+"""Search spaces, the tuner contract, the built-in optimisers, and adapters for others."""

@@ -1,13 +1,24 @@
-"""Search spaces. Each dimension maps the unit interval to its values, grid included."""
+"""What a tuner searches: spaces of parameters, and the box of numbers that encodes one.
+
+Each dimension maps the unit interval to its values, grid included.
+"""
 
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
+from harness.messages import Message
+
 Params = dict[str, Any]
+# A batch is positions in the problem's box, one per row; or a list of ready parameters.
+Batch = np.ndarray | list[Params]
+Search = Generator[Any, np.ndarray, None]
+BOX_WIDTH = 6.0  # the scale that swarm equations with unit-normal steps were written for
 _NUMBER = r"(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)"
 _RANGE = re.compile(rf"{_NUMBER}\.\.{_NUMBER}(:log)?")
 
@@ -75,6 +86,48 @@ class Choice:
 
 Dimension = Float | Int | Choice
 Space = Mapping[str, Dimension]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Minimise something over the box from `lower` to `upper`, in `budget` evaluations."""
+
+    lower: np.ndarray
+    upper: np.ndarray
+    budget: int
+    rng: np.random.Generator
+    space: Space | None = None  # what the box encodes; None for a network's weights
+    notes: set[Message] = field(default_factory=set)  # a tuner may add to the results' notes
+
+    @classmethod
+    def over(cls, space: Space, budget: int, seed: int) -> "Problem":
+        """The box sits at a seeded offset, so that a swarm's pull to 0 favours no value."""
+        rng = np.random.default_rng(seed)
+        lower = -BOX_WIDTH * rng.random(len(space))
+        return cls(lower, lower + BOX_WIDTH, budget, rng, space)
+
+    @property
+    def population(self) -> int:
+        return min(max(round(self.budget / 5), 4), 30)
+
+    @property
+    def iterations(self) -> int:
+        """How many generations follow the first within the budget."""
+        return max(-(-self.budget // self.population) - 1, 1)
+
+    def sample(self, count: int) -> np.ndarray:
+        return self.rng.uniform(self.lower, self.upper, (count, len(self.lower)))
+
+    def clip(self, positions: np.ndarray) -> np.ndarray:
+        return np.minimum(np.maximum(positions, self.lower), self.upper)
+
+    def points(self, batch: Batch) -> list[Params]:
+        """The parameters that a batch stands for."""
+        if isinstance(batch, list):
+            return batch
+        assert self.space is not None
+        units = (self.clip(batch) - self.lower) / (self.upper - self.lower)
+        return [point_at(self.space, unit) for unit in units.tolist()]
 
 
 def dimension_of(written: Any, usual: Dimension | None = None) -> Dimension | None:

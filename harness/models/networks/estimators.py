@@ -14,16 +14,14 @@ from harness.errors import InputError, unknown
 from harness.models.bounds import require_between
 from harness.models.networks import trainers
 from harness.models.networks.batched import Networks, Objective, one_thread
-from harness.tuning.baselines import RANDOM
-from harness.tuning.ga import GA
-from harness.tuning.pso import PSO
-from harness.tuning.samplers import CMAES, TPE
-from harness.tuning.ssa import SSA, sparrow_search
+from harness.tuning.optimisers import CMAES, DE, GA, GWO, PSO, RANDOM, SSA, TPE, WOA, sparrow_search
 from harness.tuning.tuner import Problem
 
 # SSA-BP's flock is 70% producers, with a safety threshold of 0.6.
 _SSA_BP = replace(SSA, search=partial(sparrow_search, producers=0.7, safety=0.6))
-WEIGHT_SEARCHES = {tuner.name: tuner for tuner in (_SSA_BP, PSO, GA, RANDOM, TPE, CMAES)}
+WEIGHT_SEARCHES = {
+    tuner.name: tuner for tuner in (_SSA_BP, PSO, GA, DE, GWO, WOA, RANDOM, TPE, CMAES)
+}
 WEIGHT_BOUND = 3.0
 FITNESS_ROWS = 2000  # the search for starting weights scores at most this many training rows
 LM_WEIGHTS = 300  # beyond this, Levenberg-Marquardt's cubic cost is not worth it
