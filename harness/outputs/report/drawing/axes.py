@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from harness.data.spellings.periods import position
+
 
 @dataclass(frozen=True)
 class Axis:
@@ -94,7 +96,7 @@ def positions(periods: pd.Series | pd.Index) -> np.ndarray:
     if periods.empty or pd.api.types.is_numeric_dtype(periods):
         return periods.to_numpy(float)
     codes, labels = pd.factorize(periods.astype(str))
-    return pd.PeriodIndex(labels, freq=pd.Period(labels[0]).freq).asi8.astype(float)[codes]
+    return np.array([position(label) for label in labels])[codes]
 
 
 def period_label(period: object) -> str:
