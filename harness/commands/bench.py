@@ -6,10 +6,10 @@ from harness.analysis.verdict import judge
 from harness.commands.command import Command
 from harness.engine.evaluation import Evaluation
 from harness.engine.tables import Tables
-from harness.forecasting.document import describe
 from harness.messages import Message
 from harness.protocol.study import Study
 from harness.results import Results, scored
+from harness.saved.document import describe
 
 
 def bench(source: Any, **options: Any) -> Results:

@@ -7,9 +7,10 @@ import pandas as pd
 
 from harness.data.user_files import user_path
 from harness.errors import InputError, unknown
-from harness.forecasting.saved import SavedModel, read_document
 from harness.outputs import files
 from harness.results import Results
+from harness.saved.document import read_document
+from harness.saved.model import SavedModel
 from harness.settings import Settings
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import command
+from support import QUIET, command, panel
 
 import harness
 from harness.errors import InputError
@@ -34,11 +34,6 @@ def assays():
     ash, mine = random.uniform(5, 30, 400), random.choice(["north", "south", "west"], 400)
     heat = 30 - 0.4 * ash + 3 * (mine == "west") + random.normal(0, 0.5, 400)
     return pd.DataFrame({"ash": ash, "mine": mine, "heat": heat})
-
-
-@pytest.fixture
-def bench(quiet):
-    return lambda table, **options: harness.bench(table, budget=2, **quiet() | options)
 
 
 def test_new_rows_get_least_squares_and_intervals_of_the_noises_width(bench, assays):
@@ -76,14 +71,15 @@ def test_a_classifier_gives_labels_and_probabilities(bench, assays):
 
 
 @pytest.mark.parametrize(("model", "lags"), [("ensemble", 0), ("linear", 1)])
-def test_later_periods_are_predicted_as_a_forecast_does(bench, quiet, region, model, lags):
+def test_later_periods_are_predicted_as_a_forecast_does(bench, model, lags):
+    region = panel("AB", 24).rename(columns={"y": "waste", "region": "name"})
     options = {"target": "waste", "group": "name", "models": model, "lags": lags}
     past, new = (
         region[region.year <= 2020],
         region[region.year > 2020].sample(frac=1, random_state=0),
     )
     results = bench(past, **options)
-    expected = harness.forecast(past, future=new, **options, **quiet()).forecast
+    expected = harness.forecast(past, future=new, jobs=1, **options, **QUIET).forecast
     expected = expected.set_index(["group", "time"]).forecast[zip(new.name, new.year, strict=True)]
     assert harness.predict(results, new).predicted.tolist() == pytest.approx(expected.tolist())
     with pytest.raises(InputError, match="after 2020"):

@@ -1,0 +1,1 @@
+"""Saved models: their file, and safe predictions for new rows."""
