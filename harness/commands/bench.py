@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from harness.analysis.verdict import judge
+from harness.analysis.comparison import compare
 from harness.commands.command import Command
 from harness.engine.evaluation import Evaluation
 from harness.engine.tables import Tables
 from harness.messages import Message
+from harness.outputs.verdicts import word_bench
 from harness.protocol.study import Study
 from harness.results import Results, scored
 from harness.saved.document import describe
@@ -30,7 +31,7 @@ def bench(source: Any, **options: Any) -> Results:
         command.claim(study.dataset.name, every)
         command.evaluate(every)
         results = command.results(study, every)
-        judge(results)
+        word_bench(results, compare(results))
         ranked = scored(results.leaderboard)["model"].tolist()
         first = [results.run.get("recommended") or label for label in ranked[:1]]
         kept = [evaluations[label] for label in dict.fromkeys(first + ranked * named)]

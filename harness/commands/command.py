@@ -113,13 +113,14 @@ class Command:
         run, facts = self.record(study.dataset.name, study.dataset.task), study_record(study)
         run["fingerprint"] = facts["fingerprint"]
         run["dataset"], run["protocol"] = facts["dataset"], facts["protocol"]
-        reasons = (each.failure.reason for each in evaluations if each.failure)
+        cells = [each.failure.reason for each in evaluations if each.failure]
+        cells += [each.entry.model.summary for each in evaluations]
         return Results(
             run,
             Tables(study, evaluations).all() | explained_tables(evaluations),
             notes=notes_on(study, evaluations),
             cautions=list(study.dataset.cautions),
-            cell_messages={text: text for text in reasons if isinstance(text, Message)},
+            cell_messages={text: text for text in cells if isinstance(text, Message)},
         )
 
     def publish(self, results: Results, rerun: Mapping[str, bytes] | None = None) -> Results:

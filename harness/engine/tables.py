@@ -90,6 +90,7 @@ class Tables:
             searched=", ".join(dict.fromkeys(["starting weights"] * bool(start) + searched)),
             complexity=entry.model.lineage.complexity,
             variant=entry.variant is not None,
+            summary=entry.model.summary,
         )
         if fit := self._fit(each):
             training = metrics.scores(fit[1]).items()

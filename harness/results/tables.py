@@ -104,6 +104,7 @@ class LeaderboardRow(TypedDict):
     searched: str
     complexity: int
     variant: bool
+    summary: str
     training: NotRequired[Columns]  # train_<metric>, with one split
     tied_with_best: NotRequired[bool]  # the analysis adds this, and the metrics' intervals
 
