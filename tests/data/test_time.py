@@ -295,6 +295,15 @@ def test_a_month_that_is_a_measurement_is_not_joined(load, peak):
     )
 
 
+@pytest.mark.parametrize("name", ["region", "store"])
+@pytest.mark.parametrize("labels", [["007", "1e3", "NA"], ["1", "2", "NA"], ["1000", "1e3", "7"]])
+def test_labels_of_groups_may_look_like_numbers(load, name, labels):
+    dataset = load(table(**{name: np.repeat(labels, 8), "year": [*YEARS] * 3}), target="y")
+    assert dataset.frame[dataset.group].unique().tolist() == labels
+    areas = load(table(area=["120", "NA", "85", "85", "64", "97"]), target="y")
+    assert areas.frame["area"].sum() == 451
+
+
 def test_a_group_of_columns_whose_names_hold_commas(drift):
     frame = table(
         **{"area, name": np.repeat(["n", "s"], 24), "sex": np.tile(np.repeat([1, 2], 12), 2)}

@@ -17,7 +17,15 @@ from harness.data.reading.numbers import Figures, matching
 from harness.data.reading.table import Grid, Hints, TypedTable, as_text, cell_text, place
 from harness.data.spellings import cells as spellings
 from harness.data.spellings import periods
-from harness.data.spellings.names import CALENDAR, HOUR, PERIOD, REGION, is_called, names_a_code
+from harness.data.spellings.names import (
+    CALENDAR,
+    HOUR,
+    PERIOD,
+    REGION,
+    SERIES,
+    is_called,
+    names_a_code,
+)
 from harness.messages import Message
 
 _FEW_LABELS = 10
@@ -151,9 +159,20 @@ class _Column:
         self.stored_count = int(np.count_nonzero(~np.isnan(self.stored)))
         self.is_numeric = False
         self.known = next((hints.labels[x] for x in hints.labels if columns.alike(x, [name])), None)
-        is_text = self.is_group or self.known is not None
+        is_text = self.is_group or self.known is not None or self._names_series()
         if self.must_be_numbers or not (is_text or cells.dtype == "category" or self._is_periods()):
             self._look_for_numbers()
+
+    def _names_series(self) -> bool:
+        """Labels such as 007, NA and 1e3 under a name like 'region'. But 'area' and 'city' may
+        be measurements, so the cells must be spelt like codes, or each recur equally often."""
+        if self.is_target or self.stored_count or not is_called(self.name, SERIES):
+            return False
+        counts = Counter(self.text.drop_null().to_pylist())
+        if all(map(str.isdecimal, counts)) or any(re.search(r"\d[.,]\d", x) for x in counts):
+            return False
+        is_coded = any(re.fullmatch(r"0\d+|\d+[eE]\d+", label) for label in counts)
+        return is_coded or ("NA" in counts and set(counts.values()) == {max(3, counts["NA"])})
 
     def _is_periods(self) -> bool:
         """Periods that would pass for numbers: 2021年, 01.02.2021, and 2021.10 (not 2021.1)."""
@@ -332,7 +351,7 @@ class _Column:
     def _absent(self, labels: list[str], na_is_missing: bool) -> set[str]:
         """The marks that mean "missing" here. Beside some labels, NA and - are labels too."""
         named = {"", *(word.lower() for word in self.hints.missing if word != "none")}
-        if not self.hints.guesses_missing or self.is_group:
+        if not self.hints.guesses_missing or self.is_group or self._names_series():
             return named
         absent = set(spellings.NO_VALUE)
         others = [label for label in labels if label.lower() not in absent]
