@@ -61,6 +61,7 @@ class Tags:
     unordered: bool = False  # a series model that can also serve rows with no order
     cost: float = 1.0  # a rough relative running time: costly models start first
     large_budget: bool = False  # trials on a small table are so quick that it gets more
+    formula: bool = False  # it is linear, or states its formula: a bench saves the best such model
     explain_all_rows: bool = False  # `explain()` is reported for a fit on all rows, not by fold
     stable_tables: tuple[str, ...] = ()  # of those tables, the ones also counted over the folds
     list_parameters: tuple[str, ...] = ()  # for these, a list is one value, not several choices

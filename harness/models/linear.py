@@ -41,7 +41,7 @@ linear = Model(
     _logistic,
     summary="least squares, or logistic regression",
     stochastic=False,
-    tags=Tags(cost=0.1),
+    tags=Tags(cost=0.1, formula=True),
 )
 ridge = Model(
     "ridge",
@@ -52,14 +52,14 @@ ridge = Model(
     summary="least squares, or logistic regression, with an L2 penalty",
     stochastic=False,
     fast=_ridge_path,
-    tags=Tags(cost=0.1),
+    tags=Tags(cost=0.1, formula=True),
 )
 bayes_ridge = Model(
     "bayes-ridge",
     Lazy("sklearn.linear_model.BayesianRidge"),
     summary="ridge regression whose penalty maximises the evidence",
     stochastic=False,
-    tags=Tags(cost=0.1),
+    tags=Tags(cost=0.1, formula=True),
 )
 sgd = Model(
     "sgd",
@@ -72,5 +72,5 @@ sgd = Model(
     },
     defaults={"learning_rate": "invscaling", "eta0": 0.01},
     summary="a linear model trained by stochastic gradient descent",
-    tags=Tags(cost=0.3),
+    tags=Tags(cost=0.3, formula=True),
 )

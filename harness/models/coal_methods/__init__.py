@@ -67,7 +67,7 @@ quadratic = Model(
     stochastic=False,
     tune_rows=10_000,
     max_rows=200_000,
-    tags=Tags(cost=0.2),
+    tags=Tags(cost=0.2, formula=True),
 )
 fuzzy = Model(
     "fuzzy",
@@ -82,7 +82,7 @@ fuzzy = Model(
     stochastic=False,
     tune_rows=1_000,
     max_rows=10_000,
-    tags=Tags(cost=2),
+    tags=Tags(cost=2, formula=True),
 )
 lookup = Model(
     "lookup",

@@ -41,6 +41,9 @@ class Quadratic:
     def predict(self, X: np.ndarray) -> np.ndarray:
         return _design(X, self.terms_) @ self.coef_ + self.intercept_
 
+    def terms(self) -> dict[Term, float]:
+        return {(): self.intercept_, **dict(zip(self.terms_, self.coef_, strict=True))}
+
 
 @dataclass
 class FuzzyRegression:
@@ -71,6 +74,9 @@ class FuzzyRegression:
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return _design(X, self.terms_) @ self.centres_
+
+    def terms(self) -> dict[Term, float]:
+        return dict(zip(self.terms_, self.centres_, strict=True))
 
     def spread(self, X: np.ndarray) -> np.ndarray:
         """The half-width of each row's fuzzy prediction."""

@@ -22,7 +22,7 @@ def _grey(
         series=True,
         stochastic=False,
         min_rows=estimator.min_rows,
-        tags=Tags(cost=0.1, unordered=unordered),
+        tags=Tags(cost=0.1, formula=True, unordered=unordered),
         **{"drivers": "ignored", **fields},
     )
 

@@ -57,6 +57,13 @@ class GreyModel(ABC):
         return values
 
 
+def first_order_line(a: float, forcing: str) -> str:
+    """`first_order_response` as a line of an equation, with the coefficients `a` and `first`."""
+    if abs(a) < 1e-9:
+        return f"first + ({forcing}) * (k - 1)"
+    return f"(first - ({forcing}) / a) * exp(-a * (k - 1)) + ({forcing}) / a"
+
+
 def least_squares(columns: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Coefficients without a constant. Columns are scaled, so that their units do not matter."""
     sizes = np.abs(columns).max(axis=0)

@@ -6,9 +6,11 @@ from typing import ClassVar
 import numpy as np
 
 from harness.errors import NotApplicable
+from harness.models.equation import Equation
 from harness.models.grey.base import (
     GreyModel,
     background,
+    first_order_line,
     first_order_response,
     least_squares,
     least_squares_with_constant,
@@ -33,6 +35,21 @@ class GM1N(GreyModel):
         forcing = drivers[:, self.kept_].cumsum(axis=0) @ self.b_
         return restore(first_order_response(self.series_[0], self.a_, forcing, len(drivers)))
 
+    def equation(self) -> Equation:
+        products, slopes = _products(self.kept_, self.b_)
+        return Equation(
+            {
+                "forcing": f"previous(forcing) + {products}",
+                "total": first_order_line(self.a_, "forcing"),
+                "y": "total - previous(total)",
+            },
+            {"a": self.a_, **slopes, "first": self.series_[0]},
+            {
+                "forcing": self.drivers_[:, self.kept_].sum(axis=0) @ self.b_,
+                "total": self.fitted_.sum(),
+            },
+        )
+
 
 @dataclass
 class GM0N(GreyModel):
@@ -56,6 +73,17 @@ class GM0N(GreyModel):
         values = self._columns(drivers) @ self.b_
         values[0] += self.c_
         return values
+
+    def equation(self) -> Equation:
+        products, slopes = _products(self.kept_, self.b_)
+        constant = self.b_[-1] if self.intercept else 0.0
+        return Equation({"y": f"intercept + {products}"}, {"intercept": constant, **slopes})
+
+
+def _products(columns: np.ndarray, slopes: np.ndarray) -> tuple[str, dict[str, float]]:
+    """Σ bᵢxᵢ as part of an equation, and its coefficients."""
+    named = {f"b{column}": slopes[at] for at, column in enumerate(columns)}
+    return " + ".join(f"b{column} * x{column}" for column in columns), named
 
 
 def _closest_drivers(drivers: np.ndarray, series: np.ndarray, most: int) -> np.ndarray:

@@ -6,9 +6,11 @@ from typing import ClassVar
 import numpy as np
 
 from harness.models.bounds import require_between
+from harness.models.equation import Equation
 from harness.models.grey.base import (
     GreyModel,
     background,
+    first_order_line,
     first_order_response,
     least_squares,
     least_squares_with_constant,
@@ -40,6 +42,13 @@ class GM11(GreyModel):
     def _respond(self, drivers: np.ndarray) -> np.ndarray:
         return self._restore(first_order_response(self.series_[0], self.a_, self.b_, len(drivers)))
 
+    def equation(self) -> Equation:
+        return Equation(
+            {"total": first_order_line(self.a_, "b"), "y": "total - previous(total)"},
+            {"a": self.a_, "b": self.b_, "first": self.series_[0]},
+            {"total": self.fitted_.sum()},
+        )
+
 
 @dataclass
 class FGM11(GM11):
@@ -56,6 +65,25 @@ class FGM11(GM11):
     def _restore(self, total: np.ndarray) -> np.ndarray:
         return _fractional_sum(total, -self.order)
 
+    def equation(self) -> Equation:
+        """The fractional difference is a weighted sum of all earlier periods, kept as it runs."""
+        periods = len(self.series_)
+        weights = _fractional_sum(np.eye(1, periods)[0], -self.order)
+        return Equation(
+            {
+                "weight": "previous(weight) * (k - 2 - order) / (k - 1)",
+                "level": "previous(level) + weight",
+                "curve": "previous(curve) * exp(-a) + weight",
+                "y": "(first - b / a) * curve + b / a * level",
+            },
+            {"a": self.a_, "b": self.b_, "order": self.order, "first": self.series_[0]},
+            {
+                "weight": weights[-1],
+                "level": weights.sum(),
+                "curve": weights[::-1] @ np.exp(-self.a_ * np.arange(periods)),
+            },
+        )
+
 
 @dataclass
 class DGM11(GreyModel):
@@ -69,6 +97,12 @@ class DGM11(GreyModel):
         first = self.series_[0]
         second = (self.beta1_ - 1) * first + self.beta2_
         return np.append(first, second * self.beta1_ ** np.arange(len(drivers) - 1))
+
+    def equation(self) -> Equation:
+        return Equation(
+            {"y": "((beta1 - 1) * first + beta2) * beta1 ** (k - 2)"},
+            {"beta1": self.beta1_, "beta2": self.beta2_, "first": self.series_[0]},
+        )
 
 
 @dataclass
@@ -88,6 +122,16 @@ class NGM11(GreyModel):
         u = -self.a_ * t
         ramp = np.where(np.abs(u) < 1e-4, 1 / 2 + u / 6 + u**2 / 24, (np.expm1(u) - u) / u**2)
         return restore(steady + self.b_ * t**2 * ramp)
+
+    def equation(self) -> Equation:
+        ramp = "(exp(-a * (k - 1)) - 1 + a * (k - 1)) / a ** 2"
+        ramp = "(k - 1) ** 2 / 2" if abs(self.a_) < 1e-9 else ramp
+        total = f"{first_order_line(self.a_, 'b + c')} + b * {ramp}"
+        return Equation(
+            {"total": total, "y": "total - previous(total)"},
+            {"a": self.a_, "b": self.b_, "c": self.c_, "first": self.series_[0]},
+            {"total": self.fitted_.sum()},
+        )
 
 
 @dataclass
@@ -109,6 +153,14 @@ class Verhulst(GreyModel):
         inverse = first_order_response(1 / self.series_[0], -self.a_, -self.b_, len(drivers))
         total = np.where(inverse > 0, 1 / inverse, np.inf)
         return restore(total) if self.accumulate else total
+
+    def equation(self) -> Equation:
+        curve = "a * first / (b * first + (a - b * first) * exp(a * (k - 1)))"
+        coefficients = {"a": self.a_, "b": self.b_, "first": self.series_[0]}
+        if not self.accumulate:
+            return Equation({"y": curve}, coefficients)
+        lines = {"total": curve, "y": "total - previous(total)"}
+        return Equation(lines, coefficients, {"total": self.fitted_.sum()})
 
 
 def _fractional_sum(series: np.ndarray, order: float) -> np.ndarray:
