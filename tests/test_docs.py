@@ -37,7 +37,7 @@ def test_the_tutorial(tmp_path):
 
 
 def test_the_plugin_page(tmp_path):
-    assert "huber+gwo" in run_commands("plugins.md", tmp_path)
+    assert "huber+jaya" in run_commands("plugins.md", tmp_path)
 
 
 def test_the_python_page(tmp_path):

@@ -101,6 +101,8 @@ class _Checker:
 
     def _row_by_row(self) -> Verdict:
         """A model that scales by the rows it is asked for, or reads ahead, uses the future."""
+        if self.entry.model.tags.whole_horizon:
+            return "skipped", "it reads the drivers of all the steps at once"
         fold, untuned = self.study.plan.folds[0], replace(self.entry, budget=0)
         both = replace(fold, test=np.r_[fold.test, self.study.plan.folds[1].test])
         if self.entry.model.series:

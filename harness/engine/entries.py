@@ -156,9 +156,12 @@ class Entries:
         if isinstance(item, str):
             name = item.strip().lower()
             return self.own_tuners.get(name) or self.registry.tuner(name)
+        if any(item is known for known in self.registry.tuners.values()):
+            return item
         if id(item) not in self._wrapped:
             tuner = tuner_from(item)
-            name = _free_name(tuner.name, self.own_tuners.keys())
+            reserved = RESERVED if isinstance(item, Tuner) else self.registry.tuners
+            name = _free_name(tuner.name, {*self.own_tuners, *reserved})
             self._wrapped[id(item)] = self.own_tuners[name] = replace(tuner, name=name)
         return self._wrapped[id(item)]
 

@@ -73,7 +73,7 @@ class Job:
         if self.entry.fixed or self.entry.ranges:
             self._check_params(_parameter_names(estimator), shape, context)
         if self.entry.tuner.search and (space := self.entry.space(shape)):
-            next(self.entry.tuner.search(Problem.over(space, self.entry.budget, 0)), None)
+            self.entry.tuner.warm_up(Problem.over(space, self.entry.budget, 0))
 
     def run(self, fold: Fold) -> FoldResult:
         try:
@@ -162,6 +162,7 @@ class Job:
             return np.array([loss for _, loss, _ in result.trials[-len(batch) :]])
 
         self.entry.tuner.minimise(problem, objective)
+        result.notes |= problem.notes
         best, loss, _ = min(result.trials, key=lambda trial: trial[1])
         if np.isinf(loss):
             result.notes.add(

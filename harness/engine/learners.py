@@ -39,6 +39,7 @@ class Fitted:
     params: Params
     predictor: Predictor | None = None
     estimators: dict[int, Any] = field(default_factory=dict)
+    predict_panel: Callable[..., Any] | None = None  # predicts several groups in one call
 
 
 class FastPathError(Exception):
@@ -290,7 +291,8 @@ class SeriesLearner(Learner):
         groups = np.unique(self.window.table.group[self.window.observed]).tolist()
         histories = [(each.X.copy(), each.y.copy()) for each in map(self.history, groups)]
         estimators = self._seeded(lambda: estimator.fit_panel(histories))
-        return Fitted(params, None, dict(zip(groups, estimators, strict=True)))
+        by_group = dict(zip(groups, estimators, strict=True))
+        return Fitted(params, None, by_group, getattr(estimator, "predict_panel", None))
 
     def history(self, group: int) -> History:
         if group not in self.histories:
@@ -352,18 +354,30 @@ class SeriesLearner(Learner):
         futures, classes = self._futures(paths), len(self.window.table.classes)
 
         def predict(fitted: Fitted) -> np.ndarray:
-            outputs, declined = np.zeros(paths.drivers.shape[:2]), {}
-            for path, (group, X) in enumerate(zip(paths.group.tolist(), futures, strict=True)):
-                try:
-                    output = self._seeded(partial(self.estimator(fitted, group).predict, X.copy()))
-                    outputs[path, : len(X)] = _checked(output, (len(X),))
-                except NotApplicable as error:
-                    declined[group], outputs[path] = error.reason, self.history(group).y[-1]
-            self._allow(declined, len(set(paths.group.tolist())))
+            groups, outputs = paths.group.tolist(), np.zeros(paths.drivers.shape[:2])
+            for path, output in enumerate(self._predict_groups(fitted, groups, futures)):
+                outputs[path, : len(futures[path])] = _checked(output, (len(futures[path]),))
             asked = outputs[paths.path, paths.step]
             return np.eye(classes)[asked.astype(int)] if classes else asked
 
         return predict
+
+    def _predict_groups(
+        self, fitted: Fitted, groups: list[int], futures: list[np.ndarray]
+    ) -> list[Any]:
+        futures = [X.copy() for X in futures]
+        if fitted.predict_panel:
+            estimators = [fitted.estimators[group] for group in groups]
+            return self._seeded(partial(fitted.predict_panel, estimators, futures))
+        outputs, declined = [], {}
+        for group, X in zip(groups, futures, strict=True):
+            try:
+                outputs.append(self._seeded(partial(self.estimator(fitted, group).predict, X)))
+            except NotApplicable as error:
+                declined[group] = error.reason
+                outputs.append(np.full(len(X), self.history(group).y[-1]))
+        self._allow(declined, len(set(groups)))
+        return outputs
 
     def _allow(self, declined: dict[int, str], groups: int) -> None:
         """A few groups that a model cannot serve, or a recent gap, do not cost it the whole table.

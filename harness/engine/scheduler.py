@@ -72,7 +72,7 @@ class Scheduler:
         self, queues: list[_Queue], threads: ThreadPoolExecutor, progress: Progress
     ) -> None:
         total = sum(queue.fold_cost * len(queue.waiting) for queue in queues)
-        last: dict[int, _Queue] = {}
+        done, last = 0.0, dict[int, _Queue]()
         running: dict[Future[FoldResult], tuple[int, _Queue, int]] = {}
         while True:
             busy = {slot for slot, _, _ in running.values()}
@@ -84,12 +84,12 @@ class Scheduler:
             if not running:
                 return
             active = [queue for _, queue, _ in running.values()]
-            ahead = sum(queue.fold_cost * len(queue.waiting) for queue in queues)
-            done = total - ahead - sum(queue.fold_cost for queue in active)
             progress(done, total, ", ".join(sorted({queue.job.entry.label for queue in active})))
             for future in wait(running, WAKE_SECONDS, FIRST_COMPLETED).done:
                 _, queue, at = running.pop(future)
+                before = len(queue.waiting)
                 self._record(queue, at, future.result())
+                done += queue.fold_cost * (1 + before - len(queue.waiting))
 
     def _attempt(self, slot: int, queue: _Queue, at: int, seconds: float) -> FoldResult:
         try:

@@ -59,6 +59,7 @@ class Tags:
 
     needs_features: bool = True  # a series model with drivers="ignored" never does
     unordered: bool = False  # a series model that can also serve rows with no order
+    whole_horizon: bool = False  # each step ahead may draw on the drivers of later steps
     cost: float = 1.0  # a rough relative running time: costly models start first
     large_budget: bool = False  # trials on a small table are so quick that it gets more
     formula: bool = False  # it is linear, or states its formula: a bench saves the best such model

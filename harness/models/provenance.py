@@ -15,7 +15,8 @@ import cloudpickle
 
 LIBRARIES = (
     "model-harness", "numpy", "scipy", "pandas", "scikit-learn", "xgboost", "xgboost-cpu",
-    "lightgbm", "catboost", "torch", "optuna", "cmaes", "pyagrum", "mlflow",
+    "lightgbm", "catboost", "torch", "optuna", "cmaes", "pyagrum", "mlflow", "statsmodels",
+    "chronos-forecasting", "shap", "matplotlib",
 )  # fmt: skip
 PACKAGE = Path(__file__).parents[1]
 COMPUTING = ("protocol", "models", "tuning", "engine")  # the layers that decide predictions
