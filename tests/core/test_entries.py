@@ -60,7 +60,7 @@ def test_a_plugin_keeps_a_new_name_but_cannot_take_an_old_one(tmp_path):
     (plugin := tmp_path / "mine.py").write_text(
         "from harness import Model, Tuner\n"
         "a, b = (Model(name, dict, summary='mine') for name in ('ridge', 'woa-svr'))\n"
-        "c = Tuner('woa', iter, 'mine')"
+        "c = Tuner('woa', lambda problem: iter(()), 'mine')"
     )
     ridge, hybrid, tuned = rows("ridge,woa-svr,svr+woa", [plugin])
     assert [ridge.built_in, hybrid.built_in, tuned.tuner.summary] == [True, False, "mine"]
