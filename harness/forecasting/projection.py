@@ -13,15 +13,6 @@ from harness.forecasting.outlook import Outlook
 from harness.protocol.study import Study
 
 
-def errors_of(study: Study, evaluation: Evaluation) -> intervals.Errors:
-    """The first seed's out-of-fold predictions; none if the model has no score."""
-    if evaluation.failure:
-        return intervals.Errors(np.empty(0, int), np.empty(0, int), np.empty(0))
-    folds = study.plan.folds
-    steps = np.concatenate([fold.steps(study.table) for fold in folds])
-    return intervals.Errors(np.concatenate([f.test for f in folds]), steps, evaluation.predicted())
-
-
 @dataclass(frozen=True)
 class Projection:
     outlook: Outlook
@@ -44,20 +35,22 @@ class Projection:
         return self.by_seed[: self.past.settings.seeds or 1].mean(axis=0)
 
     @cached_property
-    def band(self) -> intervals.Band:
+    def distribution(self) -> intervals.Distribution:
         table, rows = self.ahead.table, self.ahead.plan.final.test
-        return intervals.over_time(
-            self.past.table,
-            errors_of(self.past, self.tested),
-            (table.group[rows], table.periods[rows]),
-            self.values,
-            self.past.settings.coverage,
-        )
+        past, settings, group = self.past.table, self.past.settings, table.group[rows]
+        if (spread := self.forecast.results[0][0].spread) is not None:
+            guessed = self.past.recipe.drivers == "forecast"
+            return intervals.from_spread(past, group, self.values, spread, guessed, settings.bounds)
+        errors, where = intervals.errors_of(self.past, self.tested), (group, table.periods[rows])
+        return intervals.from_backtests(past, [errors], where, self.values, settings.bounds)
+
+    @cached_property
+    def band(self) -> intervals.Band:
+        return self.distribution.band(self.past.settings.coverage)
 
     @property
     def expected_mape(self) -> float | None:
-        expected = float(self.band.expected.mean())
-        return expected if np.isfinite(expected) else None
+        return self.distribution.expected_mape()
 
     @property
     def realised(self) -> pd.Series:

@@ -15,7 +15,7 @@ from harness.data.calendar import Calendar
 from harness.data.dataset import Dataset
 from harness.engine.evaluation import Evaluation
 from harness.errors import InputError
-from harness.forecasting.projection import errors_of
+from harness.forecasting.intervals import errors_of
 from harness.messages import Message
 from harness.models import RESERVED
 from harness.models.provenance import harness_digest, versions

@@ -10,7 +10,7 @@ from harness.models.bayes_growth import (
     SHARED,
     BayesGrowth,
 )
-from harness.models.ensemble import Ensemble
+from harness.models.ensemble.estimator import Ensemble
 
 pytestmark = pytest.mark.filterwarnings("error")
 both = pytest.mark.parametrize("model", [BayesGrowth, Ensemble])
