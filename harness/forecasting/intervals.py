@@ -82,13 +82,13 @@ class Distribution:
         return np.where(value >= self.bounds[1], 0, np.where(value < self.bounds[0], 1, chance))
 
     def expected_mape(self, rows: np.ndarray | slice = slice(None)) -> float | None:
-        """The MAPE to expect over these rows. None where the target may be zero."""
+        """The MAPE to expect over these rows. None unless the target is always positive."""
         lower, upper = self.points.lower[rows], self.points.upper[rows]
-        if not len(lower) or not (lower * upper > 0).all():
+        if not len(lower) or not self.in_logs[rows].all():
             return None
         groups = len(np.unique(self.group[rows]))
         ratio = EXPECTED_OF_MANY - (EXPECTED_OF_MANY - EXPECTED) / groups
-        return float(ratio * np.abs(np.log(upper / lower)).mean() / 2)
+        return float(ratio * np.log(upper / lower).mean() / 2)
 
     def _widths(self) -> tuple[np.ndarray, np.ndarray]:
         return -self._from_forecast(self.points.lower), self._from_forecast(self.points.upper)
@@ -142,7 +142,7 @@ def from_spread(
     lower, upper = np.clip(np.where(drivers_forecast, spread.T[-2:], spread.T[:2]), *bounds)
     predicted = np.clip(predicted, *bounds)
     points = Band(np.minimum(lower, predicted), np.maximum(upper, predicted))
-    positive = ~(_histories(table) <= 0).any(axis=1)
+    positive = np.asarray(~(_histories(table) <= 0).any(axis=1))
     return Distribution(group, predicted, points, positive[group] & (points.lower > 0), bounds)
 
 

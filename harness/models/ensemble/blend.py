@@ -21,6 +21,7 @@ MEASURES = 10  # of each member's errors: its own five, and the panel's
 OUTPUTS = {"filters": len(FILTERS), "views": VIEWS, "others": OTHERS, "trust": MEASURES, "width": 6}
 AGREEMENT_STEP = 3.0  # members that disagree with the rest this far ahead lose weight
 LEEWAY = 2.0  # an elasticity stays within this many standard deviations of what the data say
+PINNED = 0.1  # and within half as many, once its standard deviation is this small
 WIDEST = 4.0  # in logs
 
 
@@ -43,11 +44,10 @@ def choose(learnt: Arrays, evidence: Arrays, xp: Any = np) -> Arrays:
 
     shares = _softmax(_network(learnt, "driver", evidence["driver_clues"], xp), xp)
     deviation = xp.sqrt(xp.einsum("sdd->sd", evidence["covariance"]) + 1e-18)
-    centre = evidence["centre"]
+    # The better the data pin an elasticity down, the less the blend may move it.
+    centre, leeway = evidence["centre"], LEEWAY * deviation**2 / (deviation + PINNED)
     elasticities = xp.clip(
-        (shares * evidence["estimates"]).sum(-1),
-        centre - LEEWAY * deviation,
-        centre + LEEWAY * deviation,
+        (shares * evidence["estimates"]).sum(-1), centre - leeway, centre + leeway
     )
     return {
         "weights": weights / weights.sum(1)[:, None],

@@ -9,6 +9,7 @@ Arrays run over series, then filters, then drivers or periods.
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -66,7 +67,7 @@ def effects_of(
     reach = np.where(moving, 1 / np.sqrt(1 + (size[:, 1:] / (2 * size[:, :1])) ** 2), 1e-9)
     zero, usual = np.zeros(moving.shape), 0.5 * reach * positive
 
-    def fit(mean: np.ndarray, deviation: np.ndarray, **options: object) -> _Fit:
+    def fit(mean: np.ndarray, deviation: np.ndarray, **options: Any) -> _Fit:
         return _Fit(*by_length(partial(_regress, **options), levels, mean, deviation))
 
     wide = fit(zero, WIDE * reach, filters=WITH_DRIFT)

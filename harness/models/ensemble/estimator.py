@@ -20,8 +20,9 @@ SHORT_PENALTY = 1.25  # a short group is this much less certain than the least c
 
 
 def with_probe(evidence: Arrays) -> Arrays:
-    own = (evidence[name][:, 0] for name in ("parts", "memories"))
-    return evidence | {"probe": members.paths(*own, np.array([blend.AGREEMENT_STEP]))[..., 0]}
+    """Add where each member puts the target a few steps on, to show how far they agree."""
+    parts, memories, step = evidence["parts"], evidence["memories"], np.r_[blend.AGREEMENT_STEP]
+    return evidence | {"probe": members.paths(parts[:, 0], memories[:, 0], step)[..., 0]}
 
 
 class Ensemble:
@@ -155,7 +156,7 @@ class Ensemble:
         found[:] = best, np.minimum(centre - reach, best), np.maximum(centre + reach, best)
         found = np.where(series.signs != 0, np.maximum(found, 0), found)
         found = np.where(series.signs < 0, 0 - found[[0, 2, 1]], found)
-        found[:, ~series.moving] = [[0], [np.nan], [np.nan]]
+        found[:, ~series.moving] = np.array([[0], [np.nan], [np.nan]])
         return np.where(series.relative | ~series.moving, found, np.nan).T
 
     def explain(self) -> dict[str, list[dict[str, Any]]]:

@@ -171,7 +171,9 @@ def by_length(
     """Run `work` once for all series of one length. Its results come back with a row per series."""
     lengths = np.array([own.shape[-1] for own in levels])
     batches = [np.flatnonzero(lengths == length) for length in np.unique(lengths)]
-    parts = [work(np.array([levels[at] for at in b]), *(a[b] for a in each)) for b in batches]
+    parts = [
+        work(np.array([levels[at] for at in b.tolist()]), *(a[b] for a in each)) for b in batches
+    ]
     order = np.argsort(np.concatenate(batches))
     return [np.concatenate(pieces)[order] for pieces in zip(*parts, strict=True)]
 
