@@ -3,14 +3,12 @@
 docs/forecast-models.md gives the methods, and says how their constants were set.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
 import numpy as np
 
 from harness.engine.evaluation import Evaluation
-from harness.errors import InputError
 from harness.models.shapes import OPEN, bounds_of
 from harness.models.trend import Seasons
 from harness.protocol.study import Study
@@ -106,20 +104,6 @@ def errors_of(study: Study, evaluation: Evaluation) -> Errors:
     folds = study.plan.folds
     steps = np.concatenate([fold.steps(study.table) for fold in folds])
     return Errors(np.concatenate([f.test for f in folds]), steps, evaluation.predicted())
-
-
-def conformal(table: Table, errors: Errors, predicted: np.ndarray, coverage: float) -> Band:
-    """For unordered rows: plus or minus a quantile of the absolute errors."""
-    rows = len(np.unique(errors.row))
-    share = math.ceil((rows + 1) * coverage - 1e-9) / rows
-    if share > 1:
-        raise InputError(
-            f"--coverage {coverage:g} needs {math.ceil(coverage / (1 - coverage) - 1e-9)} "
-            f"out-of-fold errors, and there are {rows}. Ask for a lower coverage."
-        )
-    misses = np.abs(table.y[errors.row] - errors.predicted)
-    half = np.quantile(misses, share, method="inverted_cdf")
-    return Band(predicted - half, predicted + half)
 
 
 def target_bounds(table: Table, declared: Declared = None) -> tuple[float, float]:

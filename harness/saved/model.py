@@ -117,7 +117,7 @@ class SavedModel:
         if self.entry.model.drivers == "given":
             warn_of_novel_rows(self.table, rows, X, self.learner.window.kept)
         index = model_input.index if isinstance(model_input, pd.DataFrame) else None
-        frame = self._frame(output, where)
+        frame = self._frame(output, where, self.learner.spread(self.fitted, paths))
         return frame.set_axis(index) if index is not None and len(index) == len(frame) else frame
 
     def _features(self, rows: pd.DataFrame) -> np.ndarray:
@@ -167,13 +167,19 @@ class SavedModel:
         return Window(continued, self.recipe, Fold(known, new, table.periods.max())).paths(new)
 
     def _frame(
-        self, output: np.ndarray, where: tuple[np.ndarray, np.ndarray] | None
+        self,
+        output: np.ndarray,
+        where: tuple[np.ndarray, np.ndarray] | None,
+        spread: np.ndarray | None,
     ) -> pd.DataFrame:
         if classes := self.table.classes:
             shares = {f"p_{label}": output[:, code] for code, label in enumerate(classes)}
             return pd.DataFrame({"predicted": np.array(classes)[output.argmax(axis=1)], **shares})
         if where is None:
             band = conformal(self.table, self.errors, output, self.coverage)
+        elif spread is not None:
+            own = intervals.from_spread(self.table, where[0], output, spread)
+            band = own.band(self.coverage)
         else:
             band = intervals.over_time(self.table, self.errors, where, output, self.coverage)
         lower, upper = np.clip([band.lower, band.upper], *self.learner.window.bounds)

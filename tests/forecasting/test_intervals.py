@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from harness.errors import InputError
-from harness.forecasting.intervals import Errors, conformal, over_time
+from harness.forecasting.intervals import Errors, over_time
 from harness.protocol.table import Table
 
 
@@ -25,16 +24,6 @@ def table_of(y):
         1,
         np.arange(y.size),
     )
-
-
-def test_conformal_takes_the_textbook_rank_and_knows_its_limit():
-    table, errors = (
-        table_of(np.arange(1.0, 10)[None]),
-        Errors(np.arange(9), np.ones(9), np.zeros(9)),
-    )
-    assert conformal(table, errors, np.zeros(1), 0.8).upper == 8  # the ⌈0.8 × 10⌉th of nine
-    with pytest.raises(InputError, match=r"needs 19 .* there are 9"):
-        conformal(table, errors, np.zeros(1), 0.95)
 
 
 @pytest.mark.parametrize("coverage", [0.5, 0.8, 0.95])
