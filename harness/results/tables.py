@@ -332,7 +332,7 @@ class ScoreRow(TypedDict):
 @table(
     "forecast",
     Message("Forecast"),
-    "model scenario group time forecast lower upper",
+    "model scenario group time forecast lower upper p_above actual",
     keys=3,
     console=True,
 )
@@ -346,6 +346,8 @@ class ForecastRow(TypedDict):
     model: str
     seed_low: NotRequired[float]
     seed_high: NotRequired[float]
+    p_above: NotRequired[float]  # with --cap: the chance that this row's own value passes it
+    actual: NotRequired[float]  # with --train-until
 
 
 @table("alternatives")
@@ -353,11 +355,34 @@ class AlternativeRow(ForecastRow):
     """The forecasts of the models that were not chosen."""
 
 
+@table("totals", Message("Forecast of the total"), keys=2, console=True)
+class TotalRow(TypedDict):
+    scenario: str
+    time: Period
+    forecast: float
+    lower: float
+    upper: float
+    p_above: NotRequired[float]  # with --cap: the chance that the sum passes it
+    actual: NotRequired[float]  # with --train-until
+
+
+@table("realised", Message("The forecast against what happened"), keys=2, console=True)
+class RealisedRow(TypedDict):
+    scenario: str
+    group: str | None
+    periods: int  # those that have both a forecast and an actual value
+    mae: float
+    mape: float
+    expected_mape: float  # for the same periods
+    inside: float  # the share of actual values within their intervals
+
+
 @table("history")
 class HistoryRow(TypedDict):
     group: str | None
     time: Period
     actual: float
+    in_total: NotRequired[bool]  # with --total
 
 
 @table("rates", Message("Growth rates of the drivers"), keys=2, console=True)
@@ -369,6 +394,20 @@ class RateRow(TypedDict):
     per: NotRequired[str]
     yearly_rate: NotRequired[float]
     source: str
+
+
+@table("assumptions", Message("Assumptions about the drivers"), keys=3)
+class AssumptionRow(TypedDict):
+    """A run of periods in which one driver follows one rule."""
+
+    scenario: str
+    group: str | None
+    feature: str
+    source: str  # a `forecasting.drivers.Source`
+    start: Period
+    end: Period
+    rate: float  # per period: as given, or else the mean
+    value: float  # at `end`
 
 
 @table("drivers")
@@ -389,6 +428,16 @@ class ElasticityRow(TypedDict):
     group: NotRequired[str | None]
     feature: str
     elasticity: float
+    lower: NotRequired[float]  # the ends of a 95% interval
+    upper: NotRequired[float]
+
+
+@table("forms", Message("Forms chosen by ARIMA and ETS"), keys=2, from_models=True)
+class FormRow(TypedDict):
+    model: str
+    group: NotRequired[str | None]
+    form: str
+    drivers: NotRequired[str]
 
 
 @table("factors", Message("Direct and indirect factors"), keys=2, console=True, from_models=True)
