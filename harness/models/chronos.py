@@ -98,9 +98,13 @@ class Chronos:
                 each.batch_, each.place_ = batch, place
         return fitted
 
-    def announce(self, X: np.ndarray) -> None:
-        """Note this group's future drivers, so that one call can serve its whole batch."""
-        self.batch_.tell(self.place_, np.asarray(X, float))
+    def predict_panel(
+        self, estimators: Sequence[Self], futures: Sequence[np.ndarray]
+    ) -> list[np.ndarray]:
+        """All future drivers are noted first, so that one call serves a whole batch."""
+        for each, X in zip(estimators, futures, strict=True):
+            each.batch_.tell(each.place_, X)
+        return [each.predict(X) for each, X in zip(estimators, futures, strict=True)]
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.batch_.quantiles(self.place_, np.asarray(X, float))[:, 1]
@@ -119,5 +123,5 @@ CHRONOS = Model(
     series=True,
     raw=True,
     min_rows=1,
-    tags=Tags(needs_features=False, cost=5),
+    tags=Tags(needs_features=False, cost=5, whole_horizon=True),
 )

@@ -40,7 +40,7 @@ class _Classical:
         self.last_, self.scale_ = plain[-1], np.std(plain)
         self.result_: Any = None
         if self.scale_ > 1e-12 * np.abs(plain).max():
-            with warnings.catch_warnings(action="ignore"):
+            with _quietly():
                 self.result_ = self._fit(X[-LATEST:], plain / self.scale_)
         return self
 
@@ -54,7 +54,7 @@ class _Classical:
     def _in_units(self, rows_of: Callable[[np.ndarray], Any], X: Any, rows: int) -> np.ndarray:
         values = np.full((rows, len(X)), self.last_)
         if self.result_ is not None:
-            with warnings.catch_warnings(action="ignore"):
+            with _quietly():
                 values[:] = self.scale_ * np.asarray(rows_of(np.asarray(X, float)))
         return np.array([self.seasons_.restore(row, self.periods_) for row in values])
 
@@ -87,7 +87,7 @@ class Arima(_Classical):
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> Any:
         self.drivers_ = np.array([_bridged(column) for column in X.T]).reshape(-1, len(y)).T
-        self.used_ = list(np.flatnonzero(np.ptp(self.drivers_, axis=0) > 0))
+        self.used_ = np.flatnonzero(np.ptp(self.drivers_, axis=0) > 0).tolist()
         if self.order is None:
             (p, d, q), (P, D, Q) = self._search(y)
         else:
@@ -214,7 +214,7 @@ def _forward_selection(
 
 
 def _orders(errors: np.ndarray, cycle: int, regressors: int) -> tuple[int, ...]:
-    """From white noise, raise or lower one order at a time while AICc falls."""
+    """From the best of a few starts, raise or lower one order at a time while AICc falls."""
 
     @cache
     def aicc(orders: tuple[int, ...]) -> float:
@@ -226,10 +226,12 @@ def _orders(errors: np.ndarray, cycle: int, regressors: int) -> tuple[int, ...]:
                 return _aicc(model.loglike(params), count, len(errors))
         return np.inf
 
-    best = (0, 0, 0, 0)
+    best: tuple[int, ...] = (0, 0, 0, 0)
+    starts = [[2, 0, 0, 0], [1, 1, 0, 0], [0, 1, 0, 1]]
     largest = np.array(LARGEST_ORDERS) * [1, 1, *[len(errors) > 2 * cycle > 2] * 2]
     while errors.std() > 1e-9 and len(errors) > regressors + sum(best) + 4:
         near = np.array(best) + np.r_[np.eye(4, dtype=int), -np.eye(4, dtype=int)]
+        near = near if any(best) else np.r_[near, starts]
         near = near[((near >= 0) & (near <= largest)).all(axis=1)]
         previous, best = best, min([best, *map(tuple, near.tolist())], key=aicc)
         if best == previous:
@@ -272,10 +274,8 @@ class Ets(_Classical):
         errors = "AM" if y.min() > 0 else "A"
         seasons = "N" + errors * (self.cycle_ > 1)
         trend = best_of([f"A{trend}{seasons[:2][-1]}" for trend in "NDA"])[1]
-        error, _, season = best_of(
-            [e + trend + s for e in errors for s in seasons if e + s != "AM"]
-        )
-        form = best_of([error + trend + season for trend in "NDA"])
+        form = best_of([e + trend + s for e in errors for s in seasons if e + s != "AM"])
+        form = best_of([form[0] + trend + form[2] for trend in "NDA"])
         self.form_ = f"ETS({','.join(form).replace('D', 'Ad')})"
         if (result := fitted(form)[1]) is None:
             raise NotApplicable(Message("could not be fitted to this series"))
@@ -291,6 +291,13 @@ class Ets(_Classical):
 
     def explain(self) -> dict[str, list[dict[str, Any]]]:
         return {} if self.result_ is None else {"forms": [{"form": self.form_}]}
+
+
+def _quietly() -> warnings.catch_warnings:
+    """A search tries many forms that fit badly, and the library warns of each."""
+    import statsmodels.tools.sm_exceptions  # noqa: F401 (its first import turns its warnings on)
+
+    return warnings.catch_warnings(action="ignore")
 
 
 def _bridged(values: np.ndarray) -> np.ndarray:

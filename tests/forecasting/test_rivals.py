@@ -89,7 +89,7 @@ def test_chronos_is_the_plain_library_call_on_a_panel(region, quiet, tmp_path):
     from huggingface_hub import snapshot_download
 
     folder = snapshot_download("amazon/chronos-2")
-    rows = region.assign(year=pd.to_datetime(region.year, format="%Y"))
+    rows = region.assign(year=pd.to_datetime(region.year.astype(str), format="%Y"))
     plain = library.Chronos2Pipeline.from_pretrained(folder).predict_df(
         rows[region.year <= 2020],
         rows[region.year > 2020].drop(columns="waste"),
