@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from importlib.metadata import metadata
 from pathlib import Path
 
 import pandas as pd
@@ -25,7 +26,10 @@ def run(*arguments: str) -> str:
 
 
 def models_for(task: str) -> str:
-    return ",".join(row["name"] for row in harness.list_models() if task in row["tasks"])
+    """All but those that need an extra, which has the model's name."""
+    extras = metadata("model-harness").get_all("Provides-Extra", [])
+    names = [row["name"] for row in harness.list_models() if task in row["tasks"]]
+    return ",".join(name for name in names if name not in extras)
 
 
 def main() -> None:
