@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from harness.numerics import column_medians
+from harness.protocol.gaps import GapFiller
 from harness.protocol.selection import principal_axes
 from harness.protocol.window import Paths, Window
 
@@ -39,7 +39,8 @@ class Design:
         if raw or not len(self.y):
             return
         method, amount = window.recipe.selection
-        encoder = Encoder(self.X, self.names, self.categories, int(amount) * (method == "pca"))
+        components, related = int(amount) * (method == "pca"), window.recipe.related_gaps
+        encoder = Encoder(self.X, self.names, self.categories, components, related)
         self.encode, self.X = encoder, encoder(self.X)
         self.names, self.categories = encoder.names, [None] * len(encoder.names)
         if not table.classes:
@@ -91,9 +92,10 @@ class Encoder:
         names: Sequence[str],
         categories: Sequence[Sequence[str] | None],
         components: int = 0,
+        related_gaps: bool = False,
     ) -> None:
         self.numeric = [at for at, labels in enumerate(categories) if labels is None]
-        self.fill = column_medians(columns[:, self.numeric])
+        self.fill = GapFiller(columns[:, self.numeric], related_gaps)
         self.names = [names[at] for at in self.numeric]
         self.dummies: list[tuple[int, np.ndarray]] = []
         for at, labels in enumerate(categories):
@@ -117,7 +119,7 @@ class Encoder:
     def _expand(self, columns: np.ndarray) -> np.ndarray:
         numbers = columns[:, self.numeric]
         dummies = (columns[:, [at]] == codes for at, codes in self.dummies)
-        return np.hstack([np.where(np.isnan(numbers), self.fill, numbers), *dummies])
+        return np.hstack([self.fill(numbers), *dummies])
 
 
 def _commonest(column: np.ndarray) -> np.ndarray:

@@ -25,6 +25,7 @@ class Recipe:
     bounds: tuple[float | None, float | None] | None = None
     without: tuple[str, ...] = ()  # features of the table that only other variants use
     rare_zeros: float = 0.05  # a column with at most this share of zeros still has growth rates
+    related_gaps: bool = True  # fill a gap from its row's other numbers, where they determine it
 
     @classmethod
     def of(cls, table: Table, settings: Settings, cv: str, without: tuple[str, ...]) -> "Recipe":

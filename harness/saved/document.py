@@ -157,7 +157,8 @@ def migrated(stored: Mapping[str, Any]) -> Document:
         # It took one zero to mean plain differences, and kept a target above zero only over time.
         recipe = stored["recipe"]
         over_time = recipe["cv"] == "rolling" or recipe["lags"] or recipe["form"] == "growth"
-        document["recipe"] = recipe | {"rare_zeros": 0, "bounds": None if over_time else [None] * 2}
+        document["recipe"] = recipe | {"rare_zeros": 0, "related_gaps": False}
+        document["recipe"]["bounds"] = None if over_time else [None, None]
         # It took a plugin's tuner for a plugin's model.
         document["built_in"] = stored["built_in"] or stored["model"] in RESERVED
         document |= {"identifiers": [], "observations": None}
