@@ -211,10 +211,15 @@ class Entries:
 
     def _split(self, model: Model, params: Params) -> tuple[Params, Space]:
         """Values apart from ranges. For a plugin, only a searched parameter's list is choices."""
-        table, fixed, ranges = self.study.table, {}, {}
+        table, fixed, ranges = self.study.table, Params(), dict[str, Any]()
         usual = model.space_for(Shape(len(table.y), max(len(table.features), 1)))
         built_in = self.registry.digest(model) == ""
-        for name, value in params.items():
+        for written, value in params.items():
+            name = model.tags.synonyms.get(written, written)
+            if name in fixed or name in ranges:
+                raise InputError(
+                    f"{model.name}.{name} is given twice, under two of its names. Keep one."
+                )
             takes_list = name in model.tags.list_parameters or not (built_in or name in usual)
             listed = isinstance(value, list) and not takes_list
             try:

@@ -25,7 +25,6 @@ from harness.protocol.window import Paths
 from harness.tuning.space import Choice, Params, described
 from harness.tuning.tuner import Batch, Problem
 
-FAST_PATH_TOLERANCE = 1e-6  # a share of the size of the predictions
 REMEMBERED_PREDICTIONS = 2_000_000  # per inner fold
 
 
@@ -112,7 +111,7 @@ class Job:
             if not np.isfinite(result.predicted).all():
                 raise ValueError("predictions are not all finite (NaN or infinity)")
         if fast and result.trials:
-            self._check_fast_path(learner, fitted)
+            self._check_fast_path(fold, fitted)
         result.seconds = time.perf_counter() - started
         if paths and np.isnan(self.table.y[fold.test]).any():
             result.spread = learner.spread(fitted, paths)
@@ -195,14 +194,20 @@ class Job:
             self._predictors[fold.key, fast] = predictions
         return self._predictors[fold.key, fast]
 
-    def _check_fast_path(self, learner: Learner, fitted: Fitted) -> None:
+    def _check_fast_path(self, fold: Fold, fitted: Fitted) -> None:
         """The search trusted the fast path, so it must agree with the model that was chosen."""
         if self.entry.model.fast_path(bool(self.table.classes)):
+            learner = self._learner(fold, self.entry.model.tune_rows)
+            if learner is not self._learner(fold):  # at the size that the search worked at
+                fitted = learner.fit(fitted.params)
             predict = learner.prepare(
                 learner.window.paths(learner.window.rows[-50:], one_step=True)
             )
             plain, fast = predict(fitted), predict(learner.fit(fitted.params, fast=True))
-            if not np.abs(fast - plain).max() <= FAST_PATH_TOLERANCE * np.abs(plain).max():
+            if (
+                not np.abs(fast - plain).max()
+                <= self.entry.model.tags.fast_tolerance * np.abs(plain).max()
+            ):
                 raise FastPathError(Message("it gave other predictions"))
 
     def _learner(self, fold: Fold, most_rows: int | None = None) -> Learner:
@@ -241,7 +246,7 @@ class Job:
     def _check_params(self, accepted: list[str], shape: Shape, context: Context) -> None:
         """Refuse unknown names, and the values that can be judged without fitting."""
         entry = self.entry
-        known = [*entry.model.space_for(shape), *accepted]
+        known = [*entry.model.space_for(shape), *accepted, *entry.model.tags.synonyms.values()]
         for name in {*entry.fixed, *entry.ranges} - set(known):
             raise unknown(f"parameter of {entry.model.name}", name, known)
         ends = [

@@ -203,7 +203,8 @@ class TableLearner(Learner):
             unselected=tuple(np.delete(table.features, window.kept).tolist()),
             signs=tuple(signs.get(name, 0) for name, _ in columns),
         )
-        self.shape = Shape(*self.X.shape)
+        rarest = int(np.bincount(self.y).min()) if table.classes else None
+        self.shape = Shape(len(self.X), self.X.shape[1], rarest)
         featureless = model.tags.needs_features and not (model.raw or model.series or self.X.any())
         self.trivial = featureless or not np.ptp(self.y)
         self.fast_path = model.fast_path(bool(table.classes))

@@ -20,6 +20,7 @@ class Shape:
 
     rows: int
     features: int
+    rarest: int | None = None  # the rows of the smallest class, if there are classes
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ class Tags:
     explain_all_rows: bool = False  # `explain()` is reported for a fit on all rows, not by fold
     stable_tables: tuple[str, ...] = ()  # of those tables, the ones also counted over the folds
     list_parameters: tuple[str, ...] = ()  # for these, a list is one value, not several choices
+    synonyms: Mapping[str, str] = field(default_factory=dict)  # a parameter's other name: its own
+    fast_tolerance: float = 1e-6  # how far its fast path may differ, as a share of the predictions
 
 
 @dataclass(frozen=True)
