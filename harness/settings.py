@@ -11,6 +11,18 @@ from harness import limits
 from harness.errors import InputError, unknown
 
 FOLD_KINDS = ("auto", "rolling", "group", "kfold")
+# Settings that change how a run is carried out, but not what it finds.
+RUNNING = {
+    "jobs",
+    "timeout",
+    "scheduler",
+    "cache",
+    "out",
+    "tracking",
+    "upload_rows",
+    "progress",
+    "plugins",
+}
 
 
 class Selection(NamedTuple):

@@ -29,6 +29,7 @@ class TableSchema:
     keys: int  # how many leading columns identify a row
     console: bool  # whether the terminal shows it, as well as the report
     from_models: bool  # whether a model's `explain()` may add rows to it
+    no_rows: bool = False  # it holds none of the user's rows, so a remote server may have it
 
     @cached_property
     def types(self) -> dict[str, Any]:
@@ -51,10 +52,13 @@ def table(
     details: str = "",
     keys: int = 1,
     console: bool = False,
+    no_rows: bool = False,
     from_models: bool = False,
 ) -> Callable[[type[Row]], type[Row]]:
     def declare(row: type[Row]) -> type[Row]:
-        SCHEMAS[name] = TableSchema(name, row, title, shown, details, keys, console, from_models)
+        SCHEMAS[name] = TableSchema(
+            name, row, title, shown, details, keys, console, from_models, no_rows
+        )
         return row
 
     return declare
@@ -83,6 +87,7 @@ def frame_of(row: type[Row], rows: Iterable[Row]) -> pd.DataFrame:
     "skill mae_interval accuracy_interval mae_without_breaks rmse balanced_accuracy log_loss "
     "datasets evaluations seconds",
     console=True,
+    no_rows=True,
 )
 class LeaderboardRow(TypedDict):
     model: str
@@ -136,7 +141,7 @@ class FittedRow(TypedDict):
     fitted: Target
 
 
-@table("trials")
+@table("trials", no_rows=True)
 class TrialRow(TypedDict):
     dataset: NotRequired[str]  # in a suite
     model: str
@@ -148,7 +153,7 @@ class TrialRow(TypedDict):
     parameters: Columns
 
 
-@table("folds")
+@table("folds", no_rows=True)
 class FoldRow(TypedDict):
     model: str
     fold: int
@@ -163,7 +168,7 @@ class FoldRow(TypedDict):
     params: str
 
 
-@table("parameters", Message("Chosen hyper-parameters"), keys=2)
+@table("parameters", Message("Chosen hyper-parameters"), keys=2, no_rows=True)
 class ParameterRow(TypedDict):
     model: str
     parameter: str
@@ -172,7 +177,7 @@ class ParameterRow(TypedDict):
     searched: str  # the range; empty if the value was not searched
 
 
-@table("groups", Message("Scores by group"), "group model metrics skill", keys=2)
+@table("groups", Message("Scores by group"), "group model metrics skill", keys=2, no_rows=True)
 class GroupRow(TypedDict):
     model: str
     group: str
@@ -180,14 +185,21 @@ class GroupRow(TypedDict):
     rows: int
 
 
-@table("steps", Message("Errors by step ahead"), "model step metrics skill", keys=2, console=True)
+@table(
+    "steps",
+    Message("Errors by step ahead"),
+    "model step metrics skill",
+    keys=2,
+    console=True,
+    no_rows=True,
+)
 class StepRow(TypedDict):
     model: str
     step: int
     metrics: Columns
 
 
-@table("selection", Message("Feature selection"), console=True)
+@table("selection", Message("Feature selection"), console=True, no_rows=True)
 class SelectionRow(TypedDict):
     variant: NotRequired[str]
     feature: str
@@ -195,7 +207,7 @@ class SelectionRow(TypedDict):
     kept: float
 
 
-@table("importance")
+@table("importance", no_rows=True)
 class ImportanceRow(TypedDict):
     model: str
     feature: str
@@ -213,7 +225,7 @@ class ConfusionRow(TypedDict):
 # The analysis
 
 
-@table("pairwise", Message("Pairwise tests"), keys=2)
+@table("pairwise", Message("Pairwise tests"), keys=2, no_rows=True)
 class PairRow(TypedDict):
     model_a: str
     model_b: str
@@ -230,6 +242,7 @@ class PairRow(TypedDict):
     "p_adjusted",
     keys=2,
     console=True,
+    no_rows=True,
 )
 class FamilyRow(TypedDict):
     comparison: str
@@ -247,6 +260,7 @@ class FamilyRow(TypedDict):
     "p_adjusted question",
     keys=2,
     console=True,
+    no_rows=True,
 )
 class ContestRow(TypedDict):
     question: str
@@ -257,7 +271,7 @@ class ContestRow(TypedDict):
     finding: str
 
 
-@table("curves")
+@table("curves", no_rows=True)
 class CurveRow(TypedDict):
     model: str
     base: str
@@ -267,7 +281,7 @@ class CurveRow(TypedDict):
     best_loss: float
 
 
-@table("wins", Message("Win rates"), keys=3)
+@table("wins", Message("Win rates"), keys=3, no_rows=True)
 class WinRow(TypedDict):
     base: str
     tuner: str
@@ -281,6 +295,7 @@ class WinRow(TypedDict):
     Message("Inner loss against outer loss"),
     "model inner_loss outer_loss",
     console=True,
+    no_rows=True,
 )
 class OvertuningRow(TypedDict):
     model: str
@@ -297,6 +312,7 @@ class OvertuningRow(TypedDict):
     "flattery_same_rows",
     keys=3,
     console=True,
+    no_rows=True,
 )
 class AuditRow(TypedDict):
     model: str
@@ -309,14 +325,14 @@ class AuditRow(TypedDict):
     flattery_same_rows: float
 
 
-@table("ranks", Message("Ranks across data sets"))
+@table("ranks", Message("Ranks across data sets"), no_rows=True)
 class RankRow(TypedDict):
     model: str
     mean_rank: float
     skill: float
 
 
-@table("scores", Message("Scores by data set"), keys=2)
+@table("scores", Message("Scores by data set"), keys=2, no_rows=True)
 class ScoreRow(TypedDict):
     dataset: str
     model: str
@@ -335,6 +351,7 @@ class ScoreRow(TypedDict):
     "model scenario group time forecast lower upper p_above actual",
     keys=3,
     console=True,
+    no_rows=True,
 )
 class ForecastRow(TypedDict):
     scenario: str
@@ -355,7 +372,7 @@ class AlternativeRow(ForecastRow):
     """The forecasts of the models that were not chosen."""
 
 
-@table("totals", Message("Forecast of the total"), keys=2, console=True)
+@table("totals", Message("Forecast of the total"), keys=2, console=True, no_rows=True)
 class TotalRow(TypedDict):
     scenario: str
     time: Period

@@ -14,17 +14,14 @@ import pandas as pd
 from harness.messages import Message, figure
 from harness.protocol.metrics import Metric
 from harness.results import Results, scored
-from harness.settings import Settings
+from harness.results.tables import SCHEMAS
+from harness.settings import RUNNING, Settings
 
 Point = tuple[str, float, int]  # a metric's name, value and step
 
-# Tables of scores and parameters. Any other file may hold the user's rows, or values from them.
-_WITHOUT_ROWS = """leaderboard folds trials steps pairwise families importance selection
-    groups parameters audit contests curves overtuning wins ranks scores forecast totals"""
-_TAGS = "model dataset status reason family base tuner knew tied_with_best"
+_TAGS = "model dataset status reason family base tuner start searched knew tied_with_best"
 _PARAMS = ["budget", "seeds"]
 _COSTS = {"seconds", "evaluations"}  # true even of an evaluation that leaks
-_NOT_IN_NAMES = "jobs timeout scheduler plugins out cache tracking upload_rows progress"
 _LONGEST_NAME = 200
 _LONGEST_DESCRIPTION = 5000  # what MLflow 2 takes
 _MOST_FORECAST_POINTS = 1000
@@ -46,7 +43,7 @@ def files_without_rows(results: Results) -> list[str]:
     return [
         f"{name}.csv"
         for name, table in results.tables.items()
-        if name in _WITHOUT_ROWS.split() and "actual" not in table
+        if name in SCHEMAS and SCHEMAS[name].no_rows and "actual" not in table
     ]
 
 
@@ -126,7 +123,7 @@ def _parent_name(results: Results, record: Record, earlier: Sequence[Record]) ->
     options = {
         name: text
         for name, text in _texts(results.run.get("settings", {})).items()
-        if text != unset.get(name) and name not in _NOT_IN_NAMES.split()
+        if text != unset.get(name) and name not in RUNNING
     }
     same_command = (other for other in earlier if other.tags.get("command") == results.command)
     last = next(same_command, record)
