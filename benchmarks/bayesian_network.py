@@ -55,8 +55,7 @@ def compare(score: Any) -> None:
     import pandas as pd
 
     from harness.models.adapter import Context
-    from harness.models.bayesian_networks import structure, tables
-    from harness.models.bayesian_networks.classifier import BayesianNetwork
+    from harness.models.bayesian_networks import BayesianNetwork, structure
 
     table = pd.read_csv(next((ROOT / "datasets/china_pm25").glob("*.csv")))
     y = (table.pop("pm25_ug_m3") <= 35).to_numpy(int)
@@ -78,7 +77,7 @@ def compare(score: Any) -> None:
         ("harness, graph alone", ours, arcs),
         ("harness, with bins and tables", whole, model.arcs_),
     ):
-        nats = tables.scores(tables.count_families(states, sizes, found))[score]
+        nats = structure.scores(structure.count_families(states, sizes, found))[score]
         print(f"| {score} | {label} | {seconds * 1e3:.1f} | {theirs / seconds:.0f}× | {nats:.1f} |")
 
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from harness.errors import NotApplicable
+from harness.messages import Message
 from harness.models.adapter import Context, Lineage, Model, Tags
 
 
@@ -20,13 +21,15 @@ class RandomWalk:
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         self.cycle_ = self.context.season if self.seasonal else 1
         if self.seasonal and self.cycle_ == 1:
-            raise NotApplicable("needs quarterly or monthly periods")
+            raise NotApplicable(Message("needs quarterly or monthly periods"))
         # Growth compounds where it can; with a zero or a negative it is the average change.
         self.logs_ = self.trend == "compound" and not (y <= 0).any()
         self.levels_ = np.log(y) if self.logs_ else y
         seen = np.flatnonzero(~np.isnan(y))
         if len(np.unique(seen % self.cycle_)) < self.cycle_:
-            raise NotApplicable(f"needs each of the {self.cycle_} seasons observed once")
+            raise NotApplicable(
+                Message("needs each of the {count} seasons observed once", count=self.cycle_)
+            )
         self.latest_ = np.zeros(self.cycle_, int)
         self.latest_[seen % self.cycle_] = seen
         first = seen[np.unique(seen % self.cycle_, return_index=True)[1]]
@@ -79,12 +82,19 @@ def _walk(name: str, summary: str, classifier: Any = None, **defaults: Any) -> M
     return _baseline(name, summary, **factories, defaults=defaults, series=True, raw=True)
 
 
-naive = _walk("naive", "the last observed value or class", classifier=RandomWalk)
-drift = _walk("drift", "the last value plus the average change", trend="linear")
-mean_growth = _walk("mean-growth", "the last value at the average growth rate", trend="compound")
-seasonal_naive = _walk("seasonal-naive", "the same season's last value", seasonal=True)
-seasonal_drift = _walk(
-    "seasonal-drift", "the same season's last value plus drift", seasonal=True, trend="linear"
+naive = _walk("naive", Message("the last observed value or class"), classifier=RandomWalk)
+drift = _walk("drift", Message("the last value plus the average change"), trend="linear")
+mean_growth = _walk(
+    "mean-growth", Message("the last value at the average growth rate"), trend="compound"
 )
-mean = _baseline("mean", "the training mean", regressor=Mean, series=True, raw=True, unordered=True)
-majority = _baseline("majority", "the commonest training class", classifier=Majority)
+seasonal_naive = _walk("seasonal-naive", Message("the same season's last value"), seasonal=True)
+seasonal_drift = _walk(
+    "seasonal-drift",
+    Message("the same season's last value plus drift"),
+    seasonal=True,
+    trend="linear",
+)
+mean = _baseline(
+    "mean", Message("the training mean"), regressor=Mean, series=True, raw=True, unordered=True
+)
+majority = _baseline("majority", Message("the commonest training class"), classifier=Majority)

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from harness.models.adapter import Fitter, Lazy, Model, Predictor, Tags, only_positive
+from harness.errors import InputError
+from harness.messages import Message
+from harness.models.adapter import Fitter, Lazy, Lineage, Model, Predictor, Tags, only_positive
 from harness.tuning.space import Choice, Float
 
 
@@ -12,7 +14,11 @@ def _logistic(alpha: float = 1e-4, **params: Any) -> Any:
     """The faint default penalty keeps the coefficients finite where the classes separate."""
     from sklearn.linear_model import LogisticRegression
 
-    return LogisticRegression(C=1 / alpha, **{"max_iter": 1000, **params})
+    if "C" in params:
+        raise InputError("The penalty of this model is called alpha. Give alpha = 1 / C.")
+    # scikit-learn 1.10 renamed the penalty.
+    penalty = {"alpha": alpha} if hasattr(LogisticRegression(), "alpha") else {"C": 1 / alpha}
+    return LogisticRegression(**{"max_iter": 1000, **penalty, **params})
 
 
 def _least_squares(**params: Any) -> Any:
@@ -39,8 +45,11 @@ linear = Model(
     "linear",
     _least_squares,
     _logistic,
-    summary="least squares, or logistic regression",
+    summary=Message("least squares, or logistic regression"),
     stochastic=False,
+    lineage=Lineage(
+        aliases=("mlr", "ols", "lr", "linear-regression", "logistic", "logit"), complexity=1
+    ),
     tags=Tags(cost=0.1, formula=True),
 )
 ridge = Model(
@@ -49,16 +58,18 @@ ridge = Model(
     _logistic,
     space={"alpha": Float(1e-3, 1e3, log=True)},
     defaults={"alpha": 1.0},
-    summary="least squares, or logistic regression, with an L2 penalty",
+    summary=Message("least squares, or logistic regression, with an L2 penalty"),
     stochastic=False,
     fast=_ridge_path,
+    lineage=Lineage(aliases=("ridge-regression",), complexity=1),
     tags=Tags(cost=0.1, formula=True),
 )
 bayes_ridge = Model(
     "bayes-ridge",
     Lazy("sklearn.linear_model.BayesianRidge"),
-    summary="ridge regression whose penalty maximises the evidence",
+    summary=Message("ridge regression whose penalty maximises the evidence"),
     stochastic=False,
+    lineage=Lineage(aliases=("bayesian-ridge",), complexity=1),
     tags=Tags(cost=0.1, formula=True),
 )
 sgd = Model(
@@ -71,6 +82,7 @@ sgd = Model(
         "penalty": Choice(("l2", "l1", "elasticnet")),
     },
     defaults={"learning_rate": "invscaling", "eta0": 0.01},
-    summary="a linear model trained by stochastic gradient descent",
+    summary=Message("a linear model trained by stochastic gradient descent"),
+    lineage=Lineage(complexity=1),
     tags=Tags(cost=0.3, formula=True),
 )

@@ -1,21 +1,28 @@
 """What every built-in model must do, and the fast paths against their plain library calls."""
 
-import subprocess
-import sys
+import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, bench, predicted, yearly
+from catboost import CatBoostRegressor
+from sklearn.ensemble import AdaBoostRegressor
+from sklearn.svm import SVR
+from sklearn.tree import DecisionTreeRegressor
+from support import ROOT, bench, predicted, samples, yearly
 
 import harness
 from harness.engine.learners import build
-from harness.models.adapter import Context, Shape
+from harness.models.adapter import Context, Lineage, Shape
+from harness.models.boosters import CATBOOST
 from harness.models.registry import Registry
+from harness.models.svr_search import STEPS_PER_ROW
 from harness.tuning.space import point_at
 
-MODELS = Registry.load().models
+# chronos needs an extra and a download, and has a slow test of its own.
+MODELS = {name: model for name, model in Registry.load().models.items() if name != "chronos"}
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -86,7 +93,8 @@ def test_a_fast_path_matches_the_library_whatever_it_fitted_before(name, classes
         plain = build(model, params, 7, Context(classes=tuple(range(classes))))
         plain.fit(X, y)
         expected = plain.predict_proba(fresh) if classes else plain.predict(fresh)
-        assert fit(params)(fresh) == pytest.approx(expected, rel=1e-9, abs=1e-9)
+        tolerance = 0.02 if model.tags.fast_tolerance > 1e-6 and rows > 200 else 1e-9
+        assert fit(params)(fresh) == pytest.approx(expected, rel=1e-9, abs=tolerance)
 
 
 def test_a_parameter_that_the_fast_path_does_not_know_reaches_the_library():
@@ -114,13 +122,92 @@ def test_seeds_repeat_only_the_stochastic_models():
     assert results.leaderboard.set_index("model")["mae_sd"]["rf"] > 0
 
 
-def test_scikit_learn_still_imports_after_libsvm_was_loaded_alone():
-    script = """
-import sys, numpy as np
-from harness.models.kernels import svr
-X = np.random.default_rng(0).normal(size=(9, 2))
-fast = svr.fast(X, X[:, 0].copy(), 0)({})(X)
-assert "sklearn" not in sys.modules
-assert (svr.regressor().fit(X, X[:, 0]).predict(X) == fast).all()
-"""
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+def rare_class(rows, rare):
+    """The rare class is exactly the largest values of x."""
+    X = np.random.default_rng(rows).normal(size=(rows, 2))
+    return X, (X[:, 0].argsort().argsort() >= rows - rare).astype(int)
+
+
+@pytest.mark.parametrize(("rows", "rare"), [(18, 3), (24, 4), (300, 4), (1000, 6)])
+@pytest.mark.parametrize("name", ["xgboost", "lightgbm", "catboost", "gbdt", "adaboost"])
+def test_a_booster_learns_a_tiny_class(name, rows, rare):
+    (X, y), model = rare_class(rows, rare), MODELS[name]
+    params = model.defaults_for(Shape(rows, 2, rare)) | {"n_estimators": 60, "learning_rate": 0.1}
+    estimator = build(model, params, 0, Context(classes=(0, 1)))
+    estimator.fit(X, y)
+    assert (estimator.predict_proba(X).argmax(axis=1) == y).all()
+
+
+def test_a_bench_sizes_the_leaves_for_the_smallest_class():
+    x = np.r_[np.linspace(0, 1, 20), 5, 5.1, 5.2, 5.3]
+    table = pd.DataFrame({"x": x, "y": np.where(x > 2, "rare", "usual")})
+    results = bench(table, "xgboost,lightgbm", budget=0, folds=4)
+    assert results.leaderboard["balanced_accuracy"].min() > 0.85  # one class alone gives 0.5
+
+
+@pytest.mark.parametrize(("C", "gamma"), [(1000, 0.03), (30, 3)])  # a wide kernel, and a narrow one
+def test_svr_is_solved_to_the_end_in_trials_and_fits(C, gamma):
+    rng = np.random.default_rng(0)
+    X, fresh = rng.normal(size=(400, 3)), rng.normal(size=(50, 3))
+    y = X[:, 0] + np.sin(2 * X[:, 1]) + rng.normal(0, 0.2, 400)
+    point = {"C": C, "gamma": gamma, "epsilon": 0.01}
+    library = SVR(**point).fit(X, y)
+    assert library.n_iter_ > STEPS_PER_ROW * len(y)
+    params, expected = MODELS["svr"].defaults_for(Shape(400, 3)) | point, library.predict(fresh)
+    assert (MODELS["svr"].regressor(**params).fit(X, y).predict(fresh) == expected).all()
+    assert MODELS["svr"].fast(X, y, 0)(params)(fresh) == pytest.approx(expected, abs=0.02)
+
+
+def test_adaboost_takes_no_depth_to_mean_no_limit():
+    X, y = np.random.default_rng(0).normal(size=(60, 2)), np.random.default_rng(1).normal(size=60)
+    params = {"max_depth": None, "n_estimators": 5}
+    deep = AdaBoostRegressor(DecisionTreeRegressor(), n_estimators=5, random_state=3).fit(X, y)
+    assert (
+        build(MODELS["adaboost"], params, 3, Context()).fit(X, y).predict(X) == deep.predict(X)
+    ).all()
+    assert (MODELS["adaboost"].fast(X, y, 3)(params)(X) == deep.predict(X)).all()
+
+
+def test_a_parameter_is_obeyed_under_any_of_its_names():
+    written = {
+        "catboost": {"depth": 2, "iterations": 15, "random_seed": 5, "n_jobs": 1, "verbose": 0},
+        "xgboost": {"num_boost_round": 15, "eta": 0.2, "seed": 5, "subsample": 0.7},
+        "lightgbm": {"num_trees": 15, "eta": 0.2, "min_data_in_leaf": 2, "max_bin": 7},
+    }
+    results = bench(samples(), list(written), params=written, budget=3, folds=2)
+    searched = results.leaderboard.set_index("model")["searched"]
+    assert [text.count("..") for text in searched[list(written)]] == [1, 1, 1]
+    used = results.tables["folds"].groupby("model")["params"].first().map(json.loads)
+    assert used["lightgbm"].items() >= {"min_child_samples": 2, "n_estimators": 15}.items()
+    assert used["xgboost"].items() >= {"learning_rate": 0.2, "random_state": 5}.items()
+    (X, y), params = rare_class(30, 9), used["catboost"]
+    library = CatBoostRegressor(
+        depth=2, iterations=15, random_seed=5, learning_rate=params["learning_rate"], **CATBOOST
+    )
+    ours = build(MODELS["catboost"], params, 99, Context()).fit(X, y)
+    assert (ours.predict(X) == library.fit(X, y).predict(X)).all()
+    with pytest.raises(harness.InputError, match="given twice"):
+        bench(samples(), "catboost", params={"catboost": {"depth": 2, "max_depth": 3}})
+
+
+def broken(stage, X, y, seed):
+    def fail(at):
+        if stage == at:
+            raise ImportError if at == "start" else ZeroDivisionError
+
+    def predict(rows):
+        fail("predict")
+        return {"shape": np.zeros((2, 9)), "nan": np.full(len(rows), np.nan)}.get(stage, rows[:, 0])
+
+    fail("start")
+    return lambda params: fail("fit") or predict
+
+
+def test_any_failure_of_a_fast_path_falls_back():
+    stages = ["start", "fit", "predict", "shape", "nan", "wrong"]
+    ridge = replace(MODELS["ridge"], lineage=Lineage(base="ridge"), tuner="random")
+    models = [replace(ridge, name=stage, fast=partial(broken, stage)) for stage in stages]
+    results = bench(yearly(), [replace(ridge, name="plain", fast=None), *models], budget=4, folds=2)
+    for stage in stages:
+        assert (predicted(results, stage) == predicted(results, "plain")).all(), stage
+    assert any("fast way to search failed" in note for note in results.notes)

@@ -6,10 +6,9 @@ import torch
 from scipy.optimize import minimize
 
 from harness.models.grey import GM11
-from harness.models.networks import trainers
+from harness.models.networks import batched
 from harness.models.networks.batched import Networks, Objective
-from harness.models.networks.estimators import NetworkRegressor
-from harness.models.networks.grey_mlp import GreyMLP
+from harness.models.networks.estimators import GreyMLP, NetworkRegressor
 
 torch.set_num_threads(1)
 
@@ -48,9 +47,9 @@ def test_gradients_match_finite_differences(outputs, loss, activation):
 @pytest.mark.parametrize(
     "train",
     [
-        trainers.levenberg_marquardt,
-        trainers.scaled_conjugate_gradient,
-        lambda *start: trainers.gradient_descent(*start, rate=0.1),
+        batched.levenberg_marquardt,
+        batched.scaled_conjugate_gradient,
+        lambda *start: batched.gradient_descent(*start, rate=0.1),
     ],
 )
 def test_every_trainer_reaches_the_minimum_that_bfgs_finds(train):

@@ -292,3 +292,10 @@ def test_what_cannot_search_is_refused():
         searched(tuner_from(lambda objective, bounds, steps: None), 5, 0)
     with pytest.raises(RuntimeError, match="5 evaluations left"):
         searched(tuner_from(lambda objective, bounds: None), 5, 0)
+
+
+def test_a_bench_takes_outside_optimisers_in_one_line():
+    tuners = [WOA.OriginalWOA, optuna.samplers.TPESampler(), optimize.dual_annealing]
+    results = bench(yearly(), "svr", tuners=tuners, budget=12, folds=2)
+    spent = results.trials.groupby("model").size().to_dict()
+    assert spent == {"svr+mealpy-woa": 24, "svr+optuna-tpe": 24, "svr+dual_annealing": 24}

@@ -9,8 +9,7 @@ import pytest
 
 from harness.errors import InputError
 from harness.models.adapter import Context
-from harness.models.bayesian_networks import structure, tables
-from harness.models.bayesian_networks.classifier import BayesianNetwork
+from harness.models.bayesian_networks import BayesianNetwork, structure
 from harness.models.bayesian_networks.states import kmeans_cuts, learn_bins, learn_categories
 
 NAMES = ("产量,万吨", "R&D", "a<b", "noise")
@@ -55,7 +54,9 @@ def test_scores_match_bnlearn(reference, shared, name):
         score = key.removeprefix("empty_")
         arcs = parse(case["inputs"]["dag" if score == key else "empty_dag"], names)
         score, _, prior_rows = score.replace("bde", "bdeu").partition("_iss")
-        found = tables.scores(tables.count_families(states, sizes, arcs), int(prior_rows or 1))
+        found = structure.scores(
+            structure.count_families(states, sizes, arcs), int(prior_rows or 1)
+        )
         assert found[score] == pytest.approx(expected, abs=case["abs_tolerance"][key]), key
 
 
@@ -64,7 +65,7 @@ def test_the_search_uses_the_named_score_even_on_sparse_tables(score):
     states, sizes = np.random.default_rng(0).integers(0, 4, (30, 4)), [4] * 4
     learner = structure.make_learner(states, sizes, score)
     bits = learner.score("v3", ["v0", "v1", "v2"])
-    exact = tables.scores({(0, 1, 2, 3): tables.count(states, sizes, (0, 1, 2, 3))})
+    exact = structure.scores({(0, 1, 2, 3): structure.count(states, sizes, (0, 1, 2, 3))})
     assert bits * math.log(2) == pytest.approx(exact[score], abs=1e-3)
 
 
@@ -72,7 +73,7 @@ def test_the_search_uses_the_named_score_even_on_sparse_tables(score):
 def test_hill_climbing_gets_near_bnlearns_score(reference, shared, name):
     _, states, sizes = reference_table(shared, reference[name])
     arcs = structure.climb(structure.make_learner(states, sizes, "bic"), max_parents=4)
-    found = tables.scores(tables.count_families(states, sizes, arcs))["bic"]
+    found = structure.scores(structure.count_families(states, sizes, arcs))["bic"]
     assert found == pytest.approx(reference[name]["expected"]["bic"], rel=2e-3)
 
 

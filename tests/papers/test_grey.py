@@ -4,7 +4,7 @@ import pytest
 
 from harness.errors import InputError, NotApplicable
 from harness.models.grey import DGM11, FGM11, GM0N, GM1N, GM11, NGM11, Verhulst
-from harness.models.grey.checks import class_ratio_check, class_ratios, posterior_check
+from harness.models.grey.base import class_ratio_check, class_ratios, posterior_check
 
 UNIVARIATE = [GM11, DGM11, NGM11, FGM11, Verhulst]
 RISING = np.array([10.0, 11.2, 12.1, 13.5, 14.4, 15.1, 16.6, 17.2])

@@ -1,6 +1,7 @@
 """Table models from the literature on coal's calorific value. They serve any table."""
 
-from harness.models.adapter import Lazy, Model, Shape, Tags
+from harness.messages import Message
+from harness.models.adapter import Lazy, Lineage, Model, Shape, Tags
 from harness.models.coal_methods.lookup_table import MOST_KEYS, LookupTable
 from harness.models.coal_methods.polynomial import (
     FUZZY_CROSSED,
@@ -63,10 +64,11 @@ quadratic = Model(
     regressor=Quadratic,
     space=lambda shape: {"alpha": Float(1e-4, 100 * shape.rows, log=True, grid=30)},
     defaults=lambda shape: {"alpha": 0.0 if _is_roomy(shape, QUADRATIC_CROSSED) else 1.0},
-    summary="regression on every column, square and product",
+    summary=Message("regression on every column, square and product"),
     stochastic=False,
     tune_rows=10_000,
     max_rows=200_000,
+    lineage=Lineage(aliases=("rsm", "polynomial"), complexity=2),
     tags=Tags(cost=0.2, formula=True),
 )
 fuzzy = Model(
@@ -78,10 +80,11 @@ fuzzy = Model(
         "alpha": Float(0.01, 2 * shape.rows**0.5, log=True, grid=8),
     },
     defaults=_fuzzy_defaults,
-    summary="regression with triangular fuzzy coefficients",
+    summary=Message("regression with triangular fuzzy coefficients"),
     stochastic=False,
     tune_rows=1_000,
     max_rows=10_000,
+    lineage=Lineage(aliases=("fuzzy-regression",), complexity=2),
     tags=Tags(cost=2, formula=True),
 )
 lookup = Model(
@@ -89,9 +92,10 @@ lookup = Model(
     regressor=LookupTable,
     space=_lookup_space,
     defaults=lambda shape: {"bins": _root(shape, 1 / 3, 2, 40)},
-    summary="a table of means over the most telling columns",
+    summary=Message("a table of means over the most telling columns"),
     stochastic=False,
     tune_rows=20_000,
+    lineage=Lineage(aliases=("lookup-table",), complexity=2),
     tags=Tags(cost=0.2, list_parameters=("keys",)),
 )
 rbf = Model(
@@ -99,9 +103,10 @@ rbf = Model(
     regressor=Lazy("harness.models.coal_methods.radial.RBFNetwork"),
     space=lambda shape: _radial_space(shape, most_centres=200),
     defaults=_radial_defaults,
-    summary="radial-basis-function network",
+    summary=Message("radial-basis-function network"),
     tune_rows=4_000,
     max_rows=100_000,
+    lineage=Lineage(aliases=("rbfnn", "rbfn"), complexity=4),
     tags=Tags(cost=2),
 )
 fcm_rbf = Model(
@@ -109,8 +114,9 @@ fcm_rbf = Model(
     regressor=Lazy("harness.models.coal_methods.radial.ClusteredRBF"),
     space=_clustered_space,
     defaults=_radial_defaults,
-    summary="fuzzy c-means, with an RBF network per cluster",
+    summary=Message("fuzzy c-means, with an RBF network per cluster"),
     tune_rows=4_000,
     max_rows=100_000,
+    lineage=Lineage(complexity=5),
     tags=Tags(cost=3),
 )

@@ -7,7 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from harness.errors import NotApplicable
+from harness.messages import Message
 from harness.models.bounds import require_between
+from harness.numerics import correlations
 
 # Second-order terms grow with the square of the columns, so only the strongest columns get them
 QUADRATIC_CROSSED = 20
@@ -104,7 +106,9 @@ class FuzzyRegression:
             options={"presolve": False},
         )
         if not result.success:
-            raise NotApplicable(f"the linear programme was not solved: {result.message}")
+            raise NotApplicable(
+                Message("the linear programme was not solved: {reason}", reason=result.message)
+            )
         return -result.eqlin.marginals, np.abs(result.ineqlin.marginals)
 
 
@@ -115,15 +119,10 @@ def term_count(features: int, crossed: int) -> int:
 
 def _terms(X: np.ndarray, y: np.ndarray, linear: int, crossed: int) -> list[Term]:
     """Terms of the columns that, or whose squares, correlate most with the target."""
-    strength = np.maximum(_correlation(X, y), _correlation(X**2, y))
+    strength = np.abs([correlations(X, y), correlations(X**2, y)]).max(axis=0)
     ranked = np.argsort(-strength, kind="stable").tolist()
     singles: list[Term] = [(column,) for column in sorted(ranked[:linear])]
     return [*singles, *combinations_with_replacement(sorted(ranked[:crossed]), 2)]
-
-
-def _correlation(X: np.ndarray, y: np.ndarray) -> np.ndarray:
-    spread = X.std(axis=0)
-    return np.abs((y - y.mean()) @ X) / np.where(spread > 1e-12, spread, np.inf)
 
 
 def _design(X: np.ndarray, terms: list[Term]) -> np.ndarray:

@@ -6,10 +6,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from harness.errors import NotApplicable
-from harness.models.grey.checks import class_ratio_check, posterior_check
+from harness.messages import Message
 
 # A response has blown up once it passes this multiple of the series' peak, doubled per step ahead
 BLOW_UP = 100
+# The largest C and the smallest P of grades 1 (good) to 4 (poor)
+GRADES = ((0.35, 0.95), (0.50, 0.80), (0.65, 0.70), (0.80, 0.60))
 
 
 class GreyModel(ABC):
@@ -27,9 +29,19 @@ class GreyModel(ABC):
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         series = np.asarray(y, dtype=float)
         if len(series) < self.min_rows:
-            raise NotApplicable(f"needs {self.min_rows} periods in a row, and has {len(series)}")
+            raise NotApplicable(
+                Message(
+                    "needs {needed} periods in a row, and has {found}",
+                    needed=self.min_rows,
+                    found=len(series),
+                )
+            )
         if not (series > 0).all():
-            raise NotApplicable(f"grey models need positive values, and one is {series.min():g}")
+            raise NotApplicable(
+                Message(
+                    "grey models need positive values, and one is {value:g}", value=series.min()
+                )
+            )
         self.series_ = series
         self.drivers_ = np.asarray(X, dtype=float)
         self._estimate(self.drivers_, series)
@@ -52,7 +64,11 @@ class GreyModel(ABC):
         if not sound.all():
             period = int(sound.argmin()) + 1
             raise NotApplicable(
-                f"the response fitted to {len(self.series_)} periods blows up at period {period}"
+                Message(
+                    "the curve fitted to {count} periods grows without limit at period {period}",
+                    count=len(self.series_),
+                    period=period,
+                )
             )
         return values
 
@@ -96,3 +112,34 @@ def first_order_response(
     """The solution of dX/dt + aX = forcing from X(0) = start, in a form that holds at a = 0."""
     t = np.arange(periods)
     return start * np.exp(-a * t) + forcing * (-np.expm1(-a * t) / a if a else t)
+
+
+def class_ratios(series: np.ndarray) -> np.ndarray:
+    return series[:-1] / series[1:]
+
+
+def class_ratio_check(series: np.ndarray) -> dict[str, Any]:
+    """Whether each value is near enough to the next for an exponential to suit the series."""
+    ratios = class_ratios(series)
+    bound = 2 / (len(series) + 1)
+    return {
+        "ratio_min": float(ratios.min()),
+        "ratio_max": float(ratios.max()),
+        "ratio_lower": float(np.exp(-bound)),
+        "ratio_upper": float(np.exp(bound)),
+        "ratio_passed": bool((np.abs(np.log(ratios)) < bound).all()),
+    }
+
+
+def posterior_check(series: np.ndarray, fitted: np.ndarray) -> dict[str, Any]:
+    """The residuals' relative spread C, the share P of small ones, and the worse of their grades.
+
+    Grade 5 means that the fit reaches none of the four. A constant series has no check.
+    """
+    if np.ptp(series) == 0:
+        return {"c": None, "p": None, "grade": None}
+    errors = (series - fitted) / series.std()
+    c = float(errors.std())
+    p = float((np.abs(errors - errors.mean()) < 0.6745).mean())
+    missed = sum(c > most or p < least for most, least in GRADES)
+    return {"c": c, "p": p, "grade": 1 + missed}

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from harness.messages import Message
 from harness.models.adapter import Lazy, Lineage, Model, Shape, Tags
 from harness.tuning.space import Float, Int, Params, Space
 
@@ -38,18 +39,18 @@ bp = Model(
     REGRESSOR,
     space=_hidden_and_decay(20),
     defaults=_bp_defaults,
-    summary="one tanh layer, trained from random weights",
+    summary=Message("one tanh layer, trained from random weights"),
     tuner="none",
     tune_rows=NETWORK_TUNE_ROWS,
-    lineage=Lineage(start="none", aliases=("bpnn",)),
+    lineage=Lineage(start="none", aliases=("bpnn", "ann", "bp-ann", "nn"), complexity=4),
     tags=Tags(cost=15),
 )
 ssa_bp = replace(
     bp,
     name="ssa-bp",
     defaults=lambda shape: _bp_defaults(shape) | {"start": "ssa"},
-    summary="bp, trained from the weights that a sparrow search found",
-    lineage=Lineage("metaheuristic", base="bp", start="ssa"),
+    summary=Message("bp, trained from the weights that a sparrow search found"),
+    lineage=Lineage("metaheuristic", base="bp", start="ssa", aliases=("ssa-bpnn",), complexity=5),
     tags=Tags(cost=25),
 )
 mlp = replace(
@@ -58,8 +59,8 @@ mlp = replace(
     classifier=CLASSIFIER,
     space=_hidden_and_decay(48),
     defaults=_mlp_defaults,
-    summary="the mean of three one-layer networks with a robust loss",
-    lineage=Lineage(start="none"),
+    summary=Message("the mean of three one-layer networks with a robust loss"),
+    lineage=Lineage(start="none", aliases=("mlpnn",), complexity=4),
     tags=Tags(cost=40),
 )
 deep_mlp = replace(
@@ -67,16 +68,17 @@ deep_mlp = replace(
     name="deep-mlp",
     space={**_hidden_and_decay(48), "layers": Int(2, 4)},
     defaults=lambda shape: _mlp_defaults(shape) | {"layers": 3, "trainer": "scg", "epochs": 500},
-    summary="mlp with three hidden layers",
+    summary=Message("mlp with three hidden layers"),
+    lineage=Lineage(start="none", aliases=("dnn",), complexity=4),
     tags=Tags(cost=80),
 )
 gm_mlp = Model(
     "gm-mlp",
-    Lazy("harness.models.networks.grey_mlp.GreyMLP"),
+    Lazy("harness.models.networks.estimators.GreyMLP"),
     space=_hidden_and_decay(12),
-    summary="a sigmoid network on the drivers' GM(1,1) curves",
+    summary=Message("a sigmoid network on the drivers' GM(1,1) curves"),
     tuner="none",
-    lineage=Lineage("grey"),
+    lineage=Lineage("grey", aliases=("gm(1,1)-mlp",), complexity=5),
     series=True,
     drivers="forecast",
     raw=True,

@@ -3,9 +3,12 @@
 from functools import partial
 from typing import Any
 
-from harness.models.adapter import Lazy, Model, Shape, Tags
-from harness.models.boosters import RATE, ROUNDS, depth
+from harness.messages import Message
+from harness.models.adapter import Lazy, Lineage, Model, Shape, Tags
+from harness.models.boosters import RATE, ROUNDS, depth, synonyms
 from harness.tuning.space import Choice, Float, Int, Space
+
+TREE_LISTS = ("monotonic_cst",)
 
 
 def _forest_space(shape: Shape) -> Space:
@@ -22,9 +25,10 @@ def _tree_space(shape: Shape) -> Space:
     }
 
 
-def _adaboost(side: str, max_depth: int | None = None, **params: Any) -> Any:
-    stump = max_depth or (3 if side == "Regressor" else 1)
-    tree = Lazy(f"sklearn.tree.DecisionTree{side}")(max_depth=stump)
+def _adaboost(side: str, **params: Any) -> Any:
+    """`max_depth` is that of its trees. As everywhere in scikit-learn, None means no limit."""
+    usual = 3 if side == "Regressor" else 1
+    tree = Lazy(f"sklearn.tree.DecisionTree{side}")(max_depth=params.pop("max_depth", usual))
     return Lazy(f"sklearn.ensemble.AdaBoost{side}")(tree, **params)
 
 
@@ -36,34 +40,39 @@ tree = Model(
     "tree",
     *_both("tree.DecisionTree"),
     space=_tree_space,
-    summary="one decision tree",
-    tags=Tags(cost=0.2),
+    summary=Message("one decision tree"),
+    lineage=Lineage(aliases=("dt", "cart", "decision-tree"), complexity=2),
+    tags=Tags(cost=0.2, list_parameters=TREE_LISTS),
 )
 rf = Model(
     "rf",
     *_both("ensemble.RandomForest"),
     space=_forest_space,
-    summary="a random forest of 100 trees",
+    summary=Message("a random forest of 100 trees"),
     fast=Lazy("harness.models.trees.direct.random_forest"),
     fast_classifier=Lazy("harness.models.trees.direct.random_forest"),
-    tags=Tags(cost=1.5),
+    lineage=Lineage(aliases=("random-forest", "rfr")),
+    tags=Tags(cost=1.5, list_parameters=TREE_LISTS),
 )
 extra_trees = Model(
     "extra-trees",
     *_both("ensemble.ExtraTrees"),
     space=_forest_space,
-    summary="100 extremely randomised trees",
+    summary=Message("100 extremely randomised trees"),
     fast=Lazy("harness.models.trees.direct.extra_trees"),
     fast_classifier=Lazy("harness.models.trees.direct.extra_trees"),
+    lineage=Lineage(aliases=("et", "ert")),
+    tags=Tags(list_parameters=TREE_LISTS),
 )
 gbdt = Model(
     "gbdt",
     *_both("ensemble.GradientBoosting"),
     space=lambda shape: {"n_estimators": ROUNDS, "learning_rate": RATE, "max_depth": depth(shape)},
-    summary="scikit-learn's gradient boosting",
+    summary=Message("scikit-learn's gradient boosting"),
     fast=Lazy("harness.models.trees.direct.gradient_boosting"),
-    fast_classifier=Lazy("harness.models.boosters.staged.gbdt_class_rounds"),
-    tags=Tags(cost=1.5),
+    fast_classifier=Lazy("harness.models.boosters.gbdt_class_rounds"),
+    lineage=Lineage(aliases=("gbrt", "gbm", "gbr", "gradient-boosting")),
+    tags=Tags(cost=1.5, synonyms=synonyms()),
 )
 adaboost = Model(
     "adaboost",
@@ -74,7 +83,8 @@ adaboost = Model(
         "learning_rate": Float(0.01, 1, log=True, grid=7),
         "max_depth": depth(shape),
     },
-    summary="adaptive boosting of shallow trees",
+    summary=Message("adaptive boosting of shallow trees"),
     fast=Lazy("harness.models.trees.direct.adaboost"),
-    tags=Tags(cost=4),
+    lineage=Lineage(aliases=("ada",)),
+    tags=Tags(cost=4, synonyms=synonyms()),
 )

@@ -1,16 +1,17 @@
 """Fast paths: scikit-learn's own tree builder, without the Python wrapped round every tree.
 
-On 20 rows that wrapping is nine tenths of the time. The builder is private, so tests hold each
-of these to the predictions of the public estimator.
+On 20 rows that wrapping is nine tenths of the time. The builder is private, so these only score
+trials, and the engine checks them against the public estimator in every fold.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import islice
 from typing import Any
 
 import numpy as np
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.tree._criterion import MSE, Gini
 from sklearn.tree._splitter import BestSplitter, RandomSplitter
 from sklearn.tree._tree import DepthFirstTreeBuilder, Tree
@@ -31,6 +32,14 @@ class _Draws:
         return next(self.numbers)
 
 
+@cache
+def _tree_arguments(features: int, classes: int) -> tuple[Any, ...]:
+    """Those of an empty tree. They differ between versions, so a fitted tree is asked for them."""
+    example = DecisionTreeClassifier(random_state=0)
+    example.fit(np.zeros((2 * classes, features)), np.arange(2 * classes) % classes)
+    return example.tree_.__reduce__()[1]
+
+
 def _grower(
     X: np.ndarray,
     splitter: Any,
@@ -44,13 +53,14 @@ def _grower(
     if not all(isinstance(size, int) and size > 0 for size in (features, leaf, depth or 1)):
         raise NotImplementedError("sizes given as shares")
     outputs = np.array([classes or 1], np.intp)
+    arguments = _tree_arguments(X.shape[1], classes or 1)
     search = splitter(
         Gini(1, outputs) if classes else MSE(1, len(X)), features, leaf, 0.0, draws, None
     )
     builder = DepthFirstTreeBuilder(search, 2 * leaf, leaf, 0.0, depth or INT_MAX, 0.0)
 
     def grow(y: np.ndarray, weights: np.ndarray | None) -> Any:
-        tree = Tree(X.shape[1], outputs, 1)
+        tree = Tree(*arguments)
         builder.build(tree, X, y[:, None], weights, None)
         return tree
 
