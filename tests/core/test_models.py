@@ -176,7 +176,7 @@ def test_a_parameter_is_obeyed_under_any_of_its_names():
     }
     results = bench(samples(), list(written), params=written, budget=3, folds=2)
     searched = results.leaderboard.set_index("model")["searched"]
-    assert [text.count("..") for text in searched[list(written)]] == [1, 1, 1]
+    assert list(searched[list(written)]) == ["learning_rate", "max_depth", "max_depth"]
     used = results.tables["folds"].groupby("model")["params"].first().map(json.loads)
     assert used["lightgbm"].items() >= {"min_child_samples": 2, "n_estimators": 15}.items()
     assert used["xgboost"].items() >= {"learning_rate": 0.2, "random_state": 5}.items()
