@@ -1,1 +1,1 @@
-"""What the evidence supports: ties, tests and verdicts."""
+"""What the evidence supports, as typed findings. `outputs/verdicts.py` puts them into words."""

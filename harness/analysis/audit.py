@@ -1,97 +1,123 @@
-"""How far each paper-style evaluation flatters. Its numbers go into the `audit` table alone."""
+"""How much better each leaking evaluation makes a model look. Only `audit` has those scores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
 
 import numpy as np
 import pandas as pd
 
-from harness.analysis.intervals import scorer
-from harness.analysis.verdict import judge
-from harness.analysis.wording import continued, metric_name, metric_value
-from harness.protocol import metrics
+from harness.analysis.comparison import Comparison, compare
+from harness.analysis.evidence import scored_rows
+from harness.protocol.metrics import Metric, metrics_for
 from harness.results import Results, scored
+from harness.results.tables import AuditRow, frame_of
 
-HONEST, IN_SAMPLE, SHUFFLED, TUNED_ON_TEST = "honest", "in-sample", "shuffled", "tuned-on-test"
-PRACTICES = {
-    IN_SAMPLE: "Scoring the rows that a model was fitted on",
-    SHUFFLED: "Shuffling the rows",
-    TUNED_ON_TEST: "Tuning on the test rows",
-}
 PERFECT = 1e9  # a factor beyond this is a division by rounding error
 
 Tables = tuple[pd.DataFrame, pd.DataFrame]  # a leaderboard and its predictions
 
 
-def judge_audit(results: Results, flattering: Mapping[str, Tables]) -> None:
-    """`results` is honest; `flattering` holds each other evaluation's board and predictions."""
-    judge(results)
-    classes = results.run["dataset"]["classes"] or ()
-    tested = results.predictions["row"].unique()
-    parts = [
-        _rows(name, tables, classes, tested)
-        for name, tables in {
-            HONEST: (results.leaderboard, results.predictions),
-            **flattering,
-        }.items()
-    ]
-    audit = pd.concat(parts, ignore_index=True)
-    honest = audit["model"].map(parts[0].set_index("model")["loss"])
-    for factor, loss in {"flattery": "loss", "flattery_same_rows": "same"}.items():
-        ratio = (honest / audit[loss]).mask(honest == audit.pop(loss), 1.0)
-        audit[factor] = ratio.where(ratio < PERFECT)
-    order = pd.Index(results.leaderboard["model"]).get_indexer(audit["model"])
-    audit = audit.iloc[np.argsort(order, kind="stable")].reset_index(drop=True)
-    results.tables["audit"] = audit
-    ran = scored(audit)
-    sentences = [
-        _describe(name, rows, ran, results.metric.name)
-        for name in PRACTICES
-        if len(rows := ran[ran["evaluation"] == name])
-    ]
-    if sentences:
-        sentences.append("Those scores leak: they are never evidence of accuracy.")
-        results.verdict[0] = continued("Evaluated honestly,", results.verdict[0])
-        results.verdict.insert(0, " ".join(sentences))
+class Practice(StrEnum):
+    """A way to evaluate: the `evaluation` column."""
+
+    HONEST = "honest"
+    IN_SAMPLE = "in-sample"
+    SHUFFLED = "shuffled"
+    TUNED_ON_TEST = "tuned-on-test"
 
 
-def _rows(name: str, tables: Tables, classes: Sequence[object], tested: np.ndarray) -> pd.DataFrame:
-    """One evaluation's scores, with its loss on all its rows and on those tested honestly."""
+@dataclass(frozen=True)
+class Flattery:
+    """What one practice does. A factor is the honest error ÷ its error: inf for a perfect fit."""
+
+    practice: Practice
+    models: int
+    model: str  # the one with the largest factor
+    factor: float
+    score: float
+    honest_score: float
+    median: float
+    median_same_rows: float
+
+
+@dataclass(frozen=True)
+class Audit:
+    comparison: Comparison  # the honest one
+    practices: list[Flattery]
+
+
+def compare_practices(results: Results, leaking: Mapping[Practice, Tables]) -> Audit | None:
+    """Compare the honest `results` as in a bench, and add the table `audit`."""
+    comparison = compare(results)
+    metric = comparison.evidence.metric if comparison else results.metric
+    every = {Practice.HONEST: (results.leaderboard, results.predictions), **leaking}
+    rows = [row for each in every.items() for row in _rows(results, metric, *each)]
+    order = results.leaderboard["model"].tolist()
+    table = frame_of(AuditRow, sorted(rows, key=lambda row: order.index(row["model"])))
+    results.tables["audit"] = table
+    return Audit(comparison, list(_flatteries(scored(table), metric))) if comparison else None
+
+
+def _rows(
+    results: Results, metric: Metric, practice: Practice, tables: Tables
+) -> Iterator[AuditRow]:
     board, predictions = tables
     predictions = predictions.dropna(subset="predicted")  # a series model's first periods
-    shared = predictions["row"].isin(tested).to_numpy()
-    runs = predictions.groupby(["model", "seed"]).indices
-    score, records = scorer(predictions, classes), []
-    for (model, _), rows in runs.items():
-        scores, same = score(rows), rows[shared[rows]]
-        on_same_rows = _loss(score(same)) if len(same) else np.nan
-        records.append({"model": model, **scores, "loss": _loss(scores), "same": on_same_rows})
-    names = [name for name in metrics.METRICS if name in board]
-    columns = ["model", *(name for name in names if name != "skill"), "loss", "same"]
-    means = pd.DataFrame(records, columns=columns).groupby("model").mean().astype(float)
-    means = means[means.index.isin(scored(board)["model"])]
-    labels = board[["model"]].assign(evaluation=name, leaking=name != HONEST)
-    return labels.join(means, on="model").join(board[["status", "reason"]])
+    honest = metric.loss(results.leaderboard.set_index("model")[metric.name])
+    metrics = [each for each in metrics_for(metric.task) if each.name != "skill"]
+    shared = predictions["row"].isin(results.predictions["row"]).to_numpy()
+    if "scale" in results.predictions and practice is not Practice.HONEST:
+        predictions = predictions.assign(scale=_honest_scales(results.predictions, predictions))
+    truth = scored_rows(predictions, results.run["dataset"])
+    positions = predictions.groupby(["model", "seed"]).indices
+
+    def mean(own: Metric, runs: list[np.ndarray]) -> float:
+        scores = [own.score(truth[rows]) for rows in runs if len(rows)]
+        return float(np.mean(scores)) if scores else np.nan
+
+    for model, status, reason in board[["model", "status", "reason"]].to_numpy():
+        runs = [rows for key, rows in positions.items() if key[0] == model and status == "ok"]
+        same_rows = mean(metric, [rows[shared[rows]] for rows in runs])
+        yield AuditRow(
+            model=model,
+            evaluation=practice.value,
+            leaking=practice is not Practice.HONEST,
+            metrics={each.name: mean(each, runs) for each in metrics},
+            status=status,
+            reason=reason,
+            flattery=_factor(honest[model], metric.loss(mean(metric, runs))),
+            flattery_same_rows=_factor(honest[model], metric.loss(same_rows)),
+        )
 
 
-def _loss(scores: Mapping[str, float]) -> float:
-    return scores["mae"] if "mae" in scores else 1 - scores["accuracy"]
+def _honest_scales(honest: pd.DataFrame, predictions: pd.DataFrame) -> pd.Series:
+    """MASE's divisor as in the honest folds; for a row that they do not test, its group's mean."""
+    by_row = predictions["row"].map(honest.groupby("row")["scale"].mean())
+    by_group = honest.groupby(honest["group"].fillna(""))["scale"].mean()
+    return by_row.fillna(predictions["group"].fillna("").map(by_group)).fillna(by_group.mean())
 
 
-def _describe(name: str, rows: pd.DataFrame, ran: pd.DataFrame, metric: str) -> str:
-    factors = rows.set_index("model")["flattery"].fillna(np.inf)
-    model, largest, median = factors.idxmax(), factors.max(), np.median(factors)
-    if largest < 1.005:
-        return f"{PRACTICES[name]} flatters no model here."
-    values = ran[ran["model"] == model].set_index("evaluation")[metric]
-    claimed, honest = (metric_value(metric, values[each]) for each in (name, HONEST))
-    size = f"by a factor of {largest:.3g} ({metric_name(metric)} {claimed} for an honest {honest})"
-    if np.isinf(largest):
-        size = f"to a perfect fit (its honest {metric_name(metric)} is {honest})"
-    text = f"{PRACTICES[name]} flatters {model}{' most' * (len(rows) > 1)}, {size}"
-    if len(rows) == 1 or np.isinf(median):
-        return f"{text}."
-    typical = f"the median factor is {median:.3g}"
-    on_same_rows = np.median(rows["flattery_same_rows"].fillna(np.inf))
-    if f"{on_same_rows:.3g}" != f"{median:.3g}":
-        typical += f", or {on_same_rows:.3g} on the rows that were tested honestly"
-    return f"{text}; {typical}."
+def _factor(honest: float, claimed: float) -> float:
+    if np.isclose(honest, claimed, rtol=1e-9, atol=0):
+        return 1.0
+    return honest / claimed if honest < claimed * PERFECT else np.nan
+
+
+def _flatteries(ran: pd.DataFrame, metric: Metric) -> Iterator[Flattery]:
+    ran = ran.dropna(subset=metric.name).set_index("model")
+    honest = ran.loc[ran["evaluation"] == Practice.HONEST, metric.name]
+    for practice in (each for each in Practice if each is not Practice.HONEST):
+        if len(rows := ran[ran["evaluation"] == practice]):
+            factors = rows["flattery"].fillna(np.inf)
+            model = str(factors.idxmax())
+            yield Flattery(
+                practice,
+                len(rows),
+                model,
+                factors[model],
+                rows.loc[model, metric.name],
+                honest[model],
+                float(np.median(factors)),
+                float(np.median(rows["flattery_same_rows"].fillna(np.inf))),
+            )

@@ -1,107 +1,94 @@
 """The leaderboard's uncertainty: intervals, the spread over seeds, and scores without breaks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
 from harness.analysis.evidence import Evidence
-from harness.analysis.significance import ALPHA
-from harness.protocol import metrics
+from harness.analysis.significance import uncorrected
+from harness.protocol.metrics import Metric, metrics_for
 
 JACKKNIFE_BLOCKS = 20
 LARGE = 2_000  # from this many shuffled rows on, each block is big enough to be scored alone
-SHARES = ("accuracy", "f1", "auc", "balanced_accuracy")
-WIDEST = 10  # the largest half-width on the log scale, so that bounds stay finite
-
-Scorer = Callable[[np.ndarray], dict[str, float]]
 
 
-def uncertainty(
-    evidence: Evidence, board: pd.DataFrame, classes: Sequence[object], breaks: Sequence[object]
-) -> pd.DataFrame:
+def uncertainty(evidence: Evidence, board: pd.DataFrame, breaks: Sequence[object]) -> pd.DataFrame:
     """The columns to add to `board`, which holds the models that ran, best first."""
-    predictions = evidence.predictions
-    score = scorer(predictions, classes)
-    count = min(evidence.units, JACKKNIFE_BLOCKS)
-    block, seed = evidence.merged(count), predictions["seed"].to_numpy()
-    unbroken = None if classes else _unbroken(evidence, breaks)
-    quantile = stdtrit(max(count - 1, 1), 1 - ALPHA / 2)
-    tested = predictions["row"].nunique()
-    alone = evidence.cv == "kfold" and tested >= LARGE
+    scored = evidence.scored
+    # Skill needs the baseline's predictions, which the results may lack.
+    metrics = [m for m in metrics_for(scored.task) if m.name in board and m.name != "skill"]
+    unbroken = _unbroken(evidence, breaks) if scored.task == "regression" else None
     records = []
-    for index, entry in enumerate(board.to_dict("records")):
-        rows = np.flatnonzero(evidence.model == index)
-        if classes:  # AUC is many times quicker on sorted rows
-            rows = rows[predictions[f"p_{classes[-1]}"].to_numpy()[rows].argsort()]
-        record = {}
-        for name, error in _standard_errors(score, rows, block[rows], alone).items():
-            error *= np.sqrt(evidence.horizon)  # overlapping origins repeat each other
-            bounds = _interval(name, entry[name], error, quantile, tested)
-            record[f"{name}_low"], record[f"{name}_high"] = bounds
-        by_seed = [rows[seed[rows] == value] for value in pd.unique(seed[rows])]
-        if len(by_seed) > 1:
-            for name, values in _scores(score, by_seed).items():
-                record[f"{name}_sd"] = values.std(ddof=1)
+    for runs, (_, entry) in zip(evidence.runs, board.iterrows(), strict=True):
+        rows = np.concatenate(runs)
+        record = _intervals(evidence, rows, {metric: entry[metric.name] for metric in metrics})
+        if len(runs) > 1:
+            spreads = _scores(evidence, metrics, runs).std(axis=0, ddof=1)
+            record |= {f"{m.name}_sd": sd for m, sd in zip(metrics, spreads, strict=True)}
             if entry.get("mae"):
                 record["skill_sd"] = record["mae_sd"] * (1 - entry["skill"]) / entry["mae"]
         if unbroken is not None and unbroken[rows].any():
-            scores = score(rows[unbroken[rows]])
-            record |= {f"{name}_without_breaks": scores[name] for name in ("mae", "mape")}
+            kept = scored[rows[unbroken[rows]]]
+            for metric in (m for m in metrics if m.name in ("mae", "mape", evidence.metric.name)):
+                record[f"{metric.name}_without_breaks"] = metric.score(kept)
         records.append(record)
     return pd.DataFrame(records, index=board.index)
 
 
-def scorer(predictions: pd.DataFrame, classes: Sequence[object]) -> Scorer:
-    """A function from positions in `predictions` to their metrics."""
-    if not classes:
-        actual, output = (predictions[name].to_numpy(float) for name in ("actual", "predicted"))
-        return lambda rows: metrics.scores(metrics.Scored(actual[rows], output[rows]))
-    codes = pd.Index(classes).get_indexer(pd.Index(predictions["actual"]))
-    output = predictions.reindex(columns=[f"p_{label}" for label in classes]).to_numpy(float)
-    return lambda rows: metrics.scores(metrics.Scored(codes[rows], output[rows]))
+def _scores(
+    evidence: Evidence, metrics: Sequence[Metric], parts: Sequence[np.ndarray]
+) -> np.ndarray:
+    """A row for each part of the predictions, and a column for each metric."""
+    chosen = (evidence.scored[part] for part in parts)
+    return np.array([[metric.score(part) for metric in metrics] for part in chosen])
 
 
-def _scores(score: Scorer, parts: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
-    """Each metric on each part. Skill is left out: it needs the baseline's predictions."""
-    scores = [score(part) for part in parts]
-    return {
-        name: np.array([each[name] for each in scores])
-        for name in scores[0]
-        if name not in ("skill", "kge", "bias", "mase", "nse")
-    }
-
-
-def _standard_errors(
-    score: Scorer, rows: np.ndarray, block: np.ndarray, alone: bool
+def _intervals(
+    evidence: Evidence, rows: np.ndarray, values: dict[Metric, float]
 ) -> dict[str, float]:
-    """By the jackknife over blocks or, faster, from the scores of each block `alone`."""
-    present = np.flatnonzero(np.bincount(block))
-    if len(present) < 2:
-        return dict.fromkeys(_scores(score, [rows]), np.nan)
-    scores = _scores(score, [rows[(block == each) == alone] for each in present])
-    scale = (len(present) - 1) ** (-0.5 if alone else 0.5)
-    defined = {name: values[np.isfinite(values)] for name, values in scores.items()}
-    return {name: scale * kept.std() if len(kept) > 1 else np.nan for name, kept in defined.items()}
+    """By the jackknife over blocks or, faster, from the scores of each block alone."""
+    ends = {f"{metric.name}_{end}": np.nan for metric in values for end in ("low", "high")}
+    if evidence.scored.task == "classification":  # AUC is many times quicker on sorted rows
+        rows = rows[evidence.scored.output[rows, -1].argsort()]
+    count = min(evidence.blocks, JACKKNIFE_BLOCKS)
+    block = evidence.merged(count)[rows]
+    if len(present := np.unique(block)) < 2:
+        return ends
+    alone = evidence.cv == "kfold" and evidence.units >= LARGE
+    scores = _scores(evidence, list(values), [rows[(block == each) == alone] for each in present])
+    correction = evidence.correction(count) or uncorrected
+    observations = int(evidence.observation.max()) + 1
+    for (metric, value), own in zip(values.items(), scores.T, strict=True):
+        if len(own := own[np.isfinite(own)]) < 2 or np.isnan(value):
+            continue
+        inflation, degrees = map(np.mean, correction(own[:, None]))
+        if np.isfinite(inflation):
+            error = own.std() * (len(present) - 1) ** (-0.5 if alone else 0.5) * inflation**0.5
+            quantile = stdtrit(degrees, 1 - evidence.alpha / 2)
+            low, high = _interval(metric, value, error, quantile, observations)
+            ends[f"{metric.name}_low"], ends[f"{metric.name}_high"] = low, high
+    return ends
 
 
 def _interval(
-    name: str, value: float, error: float, quantile: float, rows: int
+    metric: Metric, value: float, error: float, quantile: float, rows: int
 ) -> tuple[float, float]:
-    """Wilson's interval for a share; for an error, or 1 - R², a t interval on the log scale."""
-    if np.isnan(value + error):
-        return np.nan, np.nan
-    if name in SHARES:
+    """Wilson's interval for a share, and Student's for the rest: on the log scale, for a loss."""
+    if metric.unit == "share":
         effective_rows = min(rows, value * (1 - value) / error**2) if error else rows
         pull = quantile**2 / (effective_rows or rows)
         centre = (value + pull / 2) / (1 + pull)
         half = np.sqrt(pull * value * (1 - value) + pull**2 / 4) / (1 + pull)
         return float(np.clip(centre - half, 0, value)), float(np.clip(centre + half, value, 1))
-    size = 1 - value if name == "r2" else value
-    factor = np.exp(min(quantile * error / size, WIDEST)) if size > 0 else 1.0
-    low, high = size / factor, size * factor
-    return (1 - high, 1 - low) if name == "r2" else (low, high)
+    if metric.best == "zero":
+        return value - quantile * error, value + quantile * error
+    size = metric.loss(value)
+    half = quantile * error / size if size > 0 else 0.0
+    factor = np.exp(half) if half < 1 else np.e * half  # the log scale suits only a moderate width
+    low, high = sorted([metric.loss(size / factor), metric.loss(size * factor)])
+    return low, high
 
 
 def _unbroken(evidence: Evidence, breaks: Sequence[object]) -> np.ndarray | None:
@@ -110,7 +97,7 @@ def _unbroken(evidence: Evidence, breaks: Sequence[object]) -> np.ndarray | None
         return None
     predictions = evidence.predictions
     broken = predictions["time"].isin([*breaks, *map(str, breaks)])
-    if evidence.horizon > 1:
-        first = predictions["step"].where(broken).groupby(evidence.unit).transform("min")
+    if evidence.cv == "rolling":
+        first = predictions["step"].where(broken).groupby(predictions["fold"]).transform("min")
         broken = predictions["step"] >= first
     return ~broken.to_numpy(bool) if broken.any() else None

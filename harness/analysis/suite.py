@@ -1,68 +1,77 @@
 """Ranks across data sets, each of which counts once whatever its size and units."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from harness.analysis import contests, significance
-from harness.analysis.contests import RATIO_LIMIT, Contest, describe_contests, parameter_contests
-from harness.analysis.resampling import sign_flip_test
-from harness.analysis.significance import ALPHA, Friedman
-from harness.analysis.verdict import leak_warning
-from harness.analysis.wording import LEVEL, counted, listed
-from harness.protocol import metrics
+from harness.analysis import matches, significance
+from harness.analysis.evidence import Finding, Outcome
+from harness.analysis.matches import RATIO_LIMIT, ContestResult
+from harness.analysis.significance import Friedman, Sample
+from harness.protocol.metrics import METRICS
 from harness.results import Results, scored
 from harness.results.run import FriedmanRecord
+from harness.results.tables import SCHEMAS, LeaderboardRow, frame_of
 
-ERRORS = ("mae", "mape", "rmse", "log_loss")  # averaged geometrically; the rest by the median
+
+@dataclass(frozen=True)
+class Suite:
+    mean_ranks: pd.Series  # of the ranked models, best first
+    friedman: Friedman | None  # None without two models on two data sets
+    tied: list[str]  # the first model, and those that it does not beat
+    contests: list[ContestResult]
+    unranked: list[str]  # models that lack a score on some data set
+    unused: list[str]  # data sets that are left out of the ranks
 
 
-def judge_suite(results: Results, benches: Mapping[str, Results]) -> None:
-    """Fill `results` with `scores`, `ranks`, `contests`, a leaderboard and the verdict."""
+def compare_across(results: Results, benches: Mapping[str, Results]) -> Suite:
+    """Fill `results` with `scores`, `ranks` and a leaderboard."""
+    alpha = results.run["settings"]["alpha"]
     boards = pd.concat([_board(name, bench) for name, bench in benches.items()], ignore_index=True)
-    names = [name for name in metrics.METRICS if name in boards]
+    names = [name for name in METRICS if name in boards]
     losses = boards.pivot(index="dataset", columns="model", values="loss")
     losses = losses.dropna(how="all").dropna(how="all", axis=1)
     ranks = _complete(losses).rank(axis=1)
-    test = significance.friedman(ranks.to_numpy()) if min(ranks.shape) > 1 else None
-    board = _leaderboard(boards, names, ranks.mean(), test)
-    decided = _decide(scored(board), losses)
-    ranked = board.loc[board["mean_rank"].notna(), ["model", "mean_rank", "skill"]]
-    scores = boards[["dataset", "model", "status", *names, "rank", "reason"]]
-    results.tables |= {"leaderboard": board, "scores": scores, "ranks": ranked}
-    if len(decided):
-        results.tables["contests"] = decided
+    test = Friedman.of(ranks.to_numpy()) if min(ranks.shape) > 1 else None
+    board = _leaderboard(boards, names, ranks.mean())
+    mean_ranks = scored(board).set_index("model")["mean_rank"].dropna()
+    gaps = mean_ranks - mean_ranks.min()
+    tied = [str(model) for model, gap in gaps.items() if not test or test.p_of_gap(gap) > alpha]
+    results.tables |= {
+        "leaderboard": board.assign(tied_with_best=board["model"].isin(tied)),
+        "scores": boards[["dataset", "model", "status", *names, "rank", "reason"]],
+        "ranks": board.loc[board["mean_rank"].notna(), SCHEMAS["ranks"].columns],
+    }
     results.run["friedman"] = (
         None
         if test is None
         else FriedmanRecord(
             chi2=test.chi2,
             p=test.p,
-            critical_difference=test.critical_difference,
+            critical_difference=test.critical_difference(alpha),
             datasets=test.datasets,
-            alpha=ALPHA,
+            alpha=alpha,
         )
     )
-    paragraphs = [[*leak_warning(results), _conclusion(board, test)], describe_contests(decided)]
-    results.verdict = [" ".join(sentences) for sentences in paragraphs if sentences]
-    if unranked := [name for name in losses if name not in ranks]:
-        results.notes.append(
-            f"Without a score on every data set, and so without a mean rank: {', '.join(unranked)}."
-        )
-    if unused := [name for name in benches if name not in ranks.index]:
-        results.notes.append(
-            f"Left out of the mean ranks, as models are missing: {listed(unused)}."
-        )
+    held = matches.contests(scored(board[~board["variant"]]))
+    return Suite(
+        mean_ranks,
+        test,
+        tied,
+        list(_decide(held, losses, mean_ranks, test, alpha)),
+        unranked=[name for name in losses if name not in ranks],
+        unused=[name for name in benches if name not in ranks.index],
+    )
 
 
 def _board(name: str, bench: Results) -> pd.DataFrame:
     board = bench.leaderboard.assign(dataset=name)
-    loss = bench.metric.loss(board[bench.metric.name])
-    if bench.metric.name == "accuracy":
+    if "accuracy" in board:
         majority = 1 - bench.predictions["actual"].value_counts(normalize=True).max()
-        board["skill"] = 1 - loss / majority if majority > 0 else np.nan
+        board["skill"] = 1 - (1 - board["accuracy"]) / majority if majority > 0 else np.nan
+    loss = bench.metric.loss(board[bench.metric.name])
     loss = loss.map(lambda value: float(f"{value:.10g}"))  # rounding error breaks no tie
     return board.assign(loss=loss, rank=loss.rank())
 
@@ -73,92 +82,75 @@ def _complete(losses: pd.DataFrame) -> pd.DataFrame:
     return models if models.shape[1] > 1 or tables.empty else tables
 
 
-def _leaderboard(
-    boards: pd.DataFrame, names: list[str], mean_ranks: pd.Series, test: Friedman | None
-) -> pd.DataFrame:
-    records = [_summary(rows, names) for _, rows in boards.groupby("model", sort=False)]
-    board = pd.DataFrame(records)
-    board.insert(2, "mean_rank", board["model"].map(mean_ranks).astype(float))
-    reach = test.critical_difference if test and test.p <= ALPHA else np.inf
-    ok = board["status"] == "ok"
-    board["tied_with_best"] = ok & (board["mean_rank"] - board["mean_rank"].min() <= reach)
-    order = np.lexsort((-board["skill"], board["mean_rank"], ~ok))
+def _leaderboard(boards: pd.DataFrame, names: list[str], mean_ranks: pd.Series) -> pd.DataFrame:
+    models = boards.groupby("model", sort=False)
+    board = frame_of(LeaderboardRow, (_summary(rows, names, mean_ranks) for _, rows in models))
+    order = np.lexsort((-board["skill"], board["mean_rank"], board["status"] != "ok"))
     return board.iloc[order].reset_index(drop=True)
 
 
-def _summary(rows: pd.DataFrame, names: list[str]) -> dict[str, Any]:
+def _summary(rows: pd.DataFrame, names: list[str], mean_ranks: pd.Series) -> LeaderboardRow:
     """One model over all its data sets. A failure anywhere leaves it without a score."""
     ran, broken = scored(rows), rows[rows["status"].isin(["failed", "timeout"])]
     missed = broken if len(broken) else rows[rows["status"] != "ok"]
     status = "ok" if len(ran) and broken.empty else missed["status"].iloc[0]
-    scores = {
-        name: _average(name, ran[name].dropna()) if status == "ok" else np.nan for name in names
-    }
-    reason = f"{missed['dataset'].iloc[0]}: {missed['reason'].iloc[0]}" if len(missed) else ""
     fullest = rows.loc[rows["evaluations"].idxmax()]  # a table too short to tune on says "untuned"
-    return {
-        "model": fullest["model"],
-        "status": status,
-        **scores,
-        "datasets": len(ran),
-        "reason": reason,
-        **fullest[["family", "base", "tuner"]],
-        "evaluations": rows["evaluations"].sum(),
-        "seconds": rows["seconds"].sum(),
-        "seeds": rows["seeds"].max(),
-        "leaking": rows["leaking"].any(),
-    }
+    return LeaderboardRow(
+        model=fullest["model"],
+        status=status,
+        mean_rank=mean_ranks.get(fullest["model"], np.nan),
+        metrics={n: _average(n, ran[n].dropna()) if status == "ok" else np.nan for n in names},
+        datasets=len(ran),
+        reason=f"{missed['dataset'].iloc[0]}: {missed['reason'].iloc[0]}" if len(missed) else "",
+        family=fullest["family"],
+        base=fullest["base"],
+        tuner=fullest["tuner"],
+        evaluations=rows["evaluations"].sum(),
+        seconds=rows["seconds"].sum(),
+        seeds=rows["seeds"].max(),
+        leaking=rows["leaking"].any(),
+        start=fullest["start"],
+        searched=fullest["searched"],
+        complexity=fullest["complexity"],
+        variant=fullest["variant"],
+        summary=fullest["summary"],
+    )
 
 
 def _average(name: str, values: pd.Series) -> float:
+    """Errors are averaged geometrically, and other metrics by the median."""
     if name == "skill":
         return 1 - np.exp(np.log((1 - values).clip(1 / RATIO_LIMIT, RATIO_LIMIT)).mean())
-    if name in ERRORS:
+    if METRICS[name].best == "low":
         return np.exp(np.log(values).mean()) if values.all() else 0.0
     return values.median()
 
 
-def _decide(ran: pd.DataFrame, losses: pd.DataFrame) -> pd.DataFrame:
-    """Wilcoxon's signed-rank test of each contest's error ratios, over the data sets."""
-    logs = np.log(losses.clip(lower=np.finfo(float).tiny))
-    limit, found = np.log(RATIO_LIMIT), []
-    held = parameter_contests(ran[~ran["model"].str.startswith("ssa-bp")])
-    if {"ssa-bp", "bp"} <= set(ran["model"]):
-        teams = [(["ssa-bp"], ["bp"])]
-        held.append(Contest(contests.WEIGHTS, "SSA's start", "one random start", teams))
-    for contest in held:
-        gaps = contest.gaps(logs).dropna().clip(-limit, limit)
-        if gaps.empty:
-            continue
-        moved = gaps[gaps != 0]
-        signed_ranks = (np.sign(moved) * moved.abs().rank()).to_frame().to_numpy()
-        p = sign_flip_test(signed_ranks)[1].item() if len(moved) > 1 else 1.0
-        too_few = "too few data sets to tell" if 2 * 0.5 ** len(gaps) > ALPHA else None
-        found.append((contest, np.expm1(gaps.mean()), p, too_few))
-    adjusted = significance.holm(np.array([p for _, _, p, _ in found]))
-    records = [
-        contest.record(change, p, too_few)
-        for (contest, change, _, too_few), p in zip(found, adjusted, strict=True)
-    ]
-    return pd.DataFrame(records, columns=contests.COLUMNS)
+def _decide(
+    held: list[matches.Contest],
+    losses: pd.DataFrame,
+    mean_ranks: pd.Series,
+    friedman: Friedman | None,
+    alpha: float,
+) -> Iterator[ContestResult]:
+    """Two ranked rows differ if their ranks do. Teams get Wilcoxon's test of their error ratios."""
+    logs, limit = np.log(losses.clip(lower=np.finfo(float).tiny)), np.log(RATIO_LIMIT)
+    every = ((contest, contest.gaps(logs).dropna().clip(-limit, limit)) for contest in held)
+    played = [(contest, gaps) for contest, gaps in every if len(gaps)]
+    tests = np.array([_wilcoxon(gaps) for _, gaps in played]).reshape(-1, 2)
+    adjusted = significance.holm(tests[:, 1])
+    for (contest, gaps), lead, p in zip(played, tests[:, 0], adjusted, strict=True):
+        if friedman and contest.pair and set(contest.pair) <= set(mean_ranks.index):
+            lead = mean_ranks[contest.pair[0]] - mean_ranks[contest.pair[1]]
+            p = friedman.p_of_gap(lead)
+        few = significance.too_few(len(gaps), alpha)
+        leader = contest.side if lead < 0 else contest.rival
+        finding = Finding.of(leader, float(p), alpha, Outcome.TOO_FEW if few else Outcome.UNCLEAR)
+        yield ContestResult(contest, float(np.expm1(gaps.mean())), finding)
 
 
-def _conclusion(board: pd.DataFrame, test: Friedman | None) -> str:
-    tied = board[board["tied_with_best"]]
-    if tied.empty:
-        return "No model has a score on every data set, so none is ranked. The scores say why."
-    (best, *others), rank = tied["model"], tied["mean_rank"].iloc[0]
-    if test is None:
-        return (
-            f"{best} ranks first, but that proves nothing: a test needs two or more models with "
-            "scores on two or more data sets."
-        )
-    lead = f"{best} has the best mean rank ({rank:.2f}) over {counted(test.datasets, 'data sets')}"
-    friedman = f"Friedman's χ² = {test.chi2:.3g}, p = {test.p:.2g}"
-    if test.p > ALPHA:
-        return f"No model is shown to be best. {lead}, which may be chance ({friedman})."
-    rest = f"{listed(others)} cannot be told from it" if others else "every other ranks worse"
-    return (
-        f"{lead}, {'but' if others else 'and'} {rest} at the {LEVEL} level ({friedman}; critical "
-        f"difference {test.critical_difference:.2f})."
-    )
+def _wilcoxon(gaps: pd.Series) -> tuple[float, float]:
+    """The sum of the signed ranks, and its two-sided p-value."""
+    moved = gaps[gaps != 0]
+    signed_ranks = (np.sign(moved) * moved.abs().rank()).to_frame().to_numpy()
+    return signed_ranks.sum(), Sample(signed_ranks).test(signed_ranks)[1].item()

@@ -2,10 +2,6 @@
 
 from collections.abc import Sequence
 
-from harness.analysis.significance import ALPHA
-
-LEVEL = f"{1 - ALPHA:.0%}"
-NO_DIFFERENCE = "no clear difference"
 DRIVER_MODELS = {"damped": "a damped trend", "gm11": "GM(1,1)"}
 
 
@@ -16,22 +12,6 @@ def figure(value: float) -> str:
     ('0.01235', '12,346', '1e-13')
     """
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
-
-
-def metric_name(metric: str) -> str:
-    return "MAE" if metric == "mae" else metric
-
-
-def metric_value(metric: str, value: float) -> str:
-    return f"{value:.1%}" if metric == "accuracy" else figure(value)
-
-
-def finding(better: str, p: float) -> str:
-    return f"{better} is better" if p <= ALPHA else NO_DIFFERENCE
-
-
-def continued(opening: str, sentence: str) -> str:
-    return f"{opening} {sentence[0].lower()}{sentence[1:]}"
 
 
 def counted(count: int, plural: str) -> str:

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from harness.analysis.audit import IN_SAMPLE, SHUFFLED, TUNED_ON_TEST, judge_audit
+from harness.analysis.audit import Practice, compare_practices
 from harness.commands.command import Command
 from harness.engine.evaluation import Evaluation
 from harness.engine.tables import Tables
 from harness.errors import InputError
 from harness.messages import Message
+from harness.outputs.verdicts import word_audit
 from harness.protocol.folds import Fold
 from harness.protocol.study import Study
 from harness.results import Results
@@ -21,7 +22,7 @@ _NO_FOLDS = dict.fromkeys(["folds", "repeats", "holdout", "fold_column"])
 def audit(source: Any, **options: Any) -> Results:
     """Score the models honestly, then in-sample, on shuffled rows and tuned on the test rows.
 
-    The options are those of `bench`. The flattering scores are in `results.tables["audit"]` alone.
+    The options are those of `bench`. The leaking scores are in `results.tables["audit"]` alone.
     """
     with Command("audit", source, options) as command:
         notes: list[str] = []
@@ -31,12 +32,12 @@ def audit(source: Any, **options: Any) -> Results:
         command.evaluate(evaluations)
         ran = [each.entry for each in evaluations if each.failure is None]
         studies = {
-            IN_SAMPLE: _in_sample(honest),
-            SHUFFLED: _shuffled(honest, notes),
-            TUNED_ON_TEST: _tuned_on_test(honest),
+            Practice.IN_SAMPLE: _in_sample(honest),
+            Practice.SHUFFLED: _shuffled(honest, notes),
+            Practice.TUNED_ON_TEST: _tuned_on_test(honest),
         }
         leaking = {
-            name: [Evaluation(study, e) for e in ran if e.tuned or name != TUNED_ON_TEST]
+            name: [Evaluation(study, e) for e in ran if e.tuned or name != Practice.TUNED_ON_TEST]
             for name, study in studies.items()
             if study
         }
@@ -44,9 +45,8 @@ def audit(source: Any, **options: Any) -> Results:
         tables = {name: Tables(own[0].study, own) for name, own in leaking.items() if own}
         results = command.results(honest, evaluations)
         results.notes += notes
-        judge_audit(
-            results, {name: (t.leaderboard(), t.predictions()) for name, t in tables.items()}
-        )
+        scores = {name: (own.leaderboard(), own.predictions()) for name, own in tables.items()}
+        word_audit(results, compare_practices(results, scores))
         return command.publish(results)
 
 

@@ -1,21 +1,27 @@
 """`harness duel`: tuners against each other, on the same models, folds and exact budgets."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from harness.analysis.duel import WEIGHTS_BASE, judge_duel
+from harness.analysis.duel import compare_tuners
 from harness.commands.command import Command
 from harness.engine.entries import Entries, Entry
 from harness.engine.evaluation import Evaluation
 from harness.errors import InputError
 from harness.models import DUELLISTS
+from harness.outputs.verdicts import word_duel
 from harness.protocol.study import Study
 from harness.results import Results
 from harness.tuning.tuner import Tuner
 
 TUNERS, YARDSTICKS, SEEDS = ("tpe", "cmaes", "pso", "ssa", "ga"), ("random", "none"), 3
 
-Row = tuple[Entry, str, Tuner]  # with the base model and the tuner that it stands for
+
+class Row(NamedTuple):
+    entry: Entry
+    base: str  # rows with the same base differ only in their tuner
+    tuner: Tuner
+    contends: bool = True  # False for a model with nothing to search
 
 
 def duel(source: Any, **options: Any) -> Results:
@@ -31,18 +37,16 @@ def duel(source: Any, **options: Any) -> Results:
         command.settings = command.settings.model_copy(update=seeds)
         study = Study.of(command.dataset, command.settings)
         rows = _rows(Entries(study, command.registry))
-        evaluations = [Evaluation(study, entry) for entry, _, _ in rows.values()]
+        evaluations = [Evaluation(study, row.entry) for row in rows.values()]
         command.claim(study.dataset.name, evaluations)
         command.evaluate(evaluations)
         results = command.results(study, evaluations)
         board = results.leaderboard
         board[["base", "tuner", "family"]] = [
-            (base, tuner.name, tuner.family if entry.model.space or base == WEIGHTS_BASE else own)
-            for (entry, base, tuner), own in zip(
-                map(rows.__getitem__, board["model"]), board["family"], strict=True
-            )
+            (row.base, row.tuner.name, row.tuner.family if row.contends else own)
+            for row, own in zip(map(rows.__getitem__, board["model"]), board["family"], strict=True)
         ]
-        judge_duel(results)
+        word_duel(results, compare_tuners(results))
         return command.publish(results)
 
 
@@ -62,28 +66,37 @@ def _rows(entries: Entries) -> dict[str, Row]:
         if entry.start in (None, "none"):
             rows += [_parameter_row(entries, entry, tuner) for tuner in asked + yardsticks]
         if entry.start is not None:
-            own = [entries.tuner(entry.start)] * (entry.start in entry.starts)
+            if entry.start != "none":
+                rows.insert(0, _weight_row(entries, entry, entry.starts.get(entry.start)))
             swarms = [tuner for tuner in asked if tuner.family == "metaheuristic"]
-            rows += [_weight_row(entries, entry, start) for start in own + swarms + yardsticks]
-    if not any(entry.tuned or base == WEIGHTS_BASE for entry, base, _ in rows):
+            rows += [_weight_row(entries, entry, start) for start in swarms + yardsticks]
+    if not any(row.contends for row in rows):
         raise InputError(
             f"There is nothing to tune in {', '.join(entry.label for entry in named)}. "
             "Add a model with hyper-parameters, such as svr or xgboost."
         )
-    return {row[0].label: row for row in rows}
+    labelled: dict[str, Row] = {}
+    for row in rows:
+        labelled.setdefault(row.entry.label, row)
+    return labelled
 
 
 def _parameter_row(entries: Entries, entry: Entry, tuner: Tuner) -> Row:
     """A hybrid enters as its base model, and a model with nothing to tune as itself."""
     if not (entry.model.space or entry.ranges):
-        return entry, entry.label, entries.tuner("none")
+        return Row(entry, entry.label, entries.tuner("none"), contends=False)
     retuned = entries.retuned(entry, tuner)
-    return retuned, retuned.label.rpartition("+")[0], tuner
+    return Row(retuned, retuned.label.rpartition("+")[0], tuner)
 
 
-def _weight_row(entries: Entries, entry: Entry, start: Tuner) -> Row:
-    """The networks differ in nothing but the search for their starting weights."""
-    params = {**entries.settings.params.get(entry.base, {}), **entry.fixed, "start": start.name}
+def _weight_row(entries: Entries, entry: Entry, start: Tuner | None) -> Row:
+    """The same model from other starting weights. Without `start`, a plugin's own search."""
+    params = {**entries.settings.params.get(entry.base, {}), **entry.fixed}
+    if start is None:
+        start = Tuner(str(entry.start), None)
+    else:
+        params["start"] = start.name
     row = entries.entry(entry.model, params, entries.tuner("none"))
-    label = f"{entry.variant or entry.base}+{start.name}-start"
-    return replace(row, label=label, variant=entry.variant), WEIGHTS_BASE, start
+    stem = entry.variant or entry.base
+    row = replace(row, label=f"{stem}+{start.name}-start", variant=entry.variant)
+    return Row(row, f"{stem} weights", start)

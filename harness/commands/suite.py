@@ -6,12 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from harness.analysis.suite import judge_suite
+from harness.analysis.suite import compare_across
 from harness.commands.command import Command
+from harness.commands.rerun import suite_files
 from harness.data import sources as tables
+from harness.data.user_files import read_toml, user_path
 from harness.engine.evaluation import Evaluation
 from harness.errors import InputError
 from harness.messages import Message
+from harness.outputs.verdicts import word_suite
 from harness.protocol.study import Study
 from harness.results import Results
 
@@ -25,12 +28,17 @@ def suite(sources: Any = (), *more: Any, **options: Any) -> Results:
     The options are those of `bench`. Among files, the columns' roles apply to the files alone.
     """
     named = _named(sources) + [(None, source) for source in more]
+    named = _listed_in(named[0][1]) or named if len(named) == 1 else named
     if not named:
         raise InputError("A suite needs data. Name two or more data sets or table files.")
     with Command("suite", pd.DataFrame(), options) as command:
-        studies = _studies(named, options)
+        members = _members(named, options)
+        studies = {name: study for name, (_, study) in members.items()}
         plugins = dict.fromkeys(path for each in studies.values() for path in each.settings.plugins)
-        command.settings = command.settings.model_copy(update={"plugins": tuple(plugins)})
+        # Experiment files bring their own level and language; the first one's are used.
+        first = next(iter(studies.values())).settings
+        shared = {"plugins": tuple(plugins), "alpha": first.alpha, "lang": first.lang}
+        command.settings = command.settings.model_copy(update=shared)
         evaluations = {
             name: [Evaluation(study, entry) for entry in command.entries(study)]
             for name, study in studies.items()
@@ -40,8 +48,9 @@ def suite(sources: Any = (), *more: Any, **options: Any) -> Results:
         command.evaluate(every)
         benches = {name: command.results(studies[name], own) for name, own in evaluations.items()}
         results = _combined(command, benches)
-        judge_suite(results, benches)
-        return command.publish(results)
+        word_suite(results, compare_across(results, benches))
+        rerun = {name: (source, study.settings) for name, (source, study) in members.items()}
+        return command.publish(results, suite_files(rerun))
 
 
 def _named(sources: Any) -> list[tuple[str | None, Any]]:
@@ -51,12 +60,25 @@ def _named(sources: Any) -> list[tuple[str | None, Any]]:
     return [(None, source) for source in (sources if many else [sources])]
 
 
-def _studies(named: list[tuple[str | None, Any]], options: Mapping[str, Any]) -> dict[str, Study]:
+def _listed_in(source: Any) -> list[tuple[str | None, Any]]:
+    """The data sets of a suite's own experiment file; none for any other source."""
+    path = user_path(source) if isinstance(source, str | Path) else None
+    if path is None or path.suffix.lower() != ".toml" or not path.is_file():
+        return []
+    content = read_toml(path, dict, "Check its permissions.")
+    if content.keys() != {"datasets"} or not isinstance(content["datasets"], dict):
+        return []
+    return [(name, path.parent / str(file)) for name, file in content["datasets"].items()]
+
+
+def _members(
+    named: list[tuple[str | None, Any]], options: Mapping[str, Any]
+) -> dict[str, tuple[tables.Source, Study]]:
     """Read and check every source before any model runs."""
     found = [tables.resolve(source, options)[0] for _, source in named]
     described = [bool(each.card.name or each.experiment) for each in found]
     without_roles = {key: value for key, value in options.items() if key not in ROLES}
-    studies: dict[str, Study] = {}
+    studies: dict[str, tuple[tables.Source, Study]] = {}
     for (label, source), each, own_roles in zip(named, found, described, strict=True):
         name = label or (each.experiment.stem if each.experiment else each.name)
         while name in studies:
@@ -67,10 +89,10 @@ def _studies(named: list[tuple[str | None, Any]], options: Mapping[str, Any]) ->
             study = Study.of(tables.load(resolved, settings), settings)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
-        for other, seen in studies.items():
+        for other, (_, seen) in studies.items():
             if (seen.dataset.fingerprint, seen.settings) == (study.dataset.fingerprint, settings):
                 raise InputError(f"{name} repeats {other}, and would count twice. Name it once.")
-        studies[name] = study
+        studies[name] = resolved, study
     return studies
 
 
@@ -89,7 +111,8 @@ def _combined(command: Command, benches: Mapping[str, Results]) -> Results:
     }
     notes = _attributed({name: bench.notes for name, bench in benches.items()})
     cautions = _attributed({name: bench.cautions for name, bench in benches.items()})
-    return Results(run, stacked, notes=notes, cautions=cautions)
+    cells = {text: said for bench in benches.values() for text, said in bench.cell_messages.items()}
+    return Results(run, stacked, notes=notes, cautions=cautions, cell_messages=cells)
 
 
 def _attributed(remarks: Mapping[str, list[str]]) -> list[str]:

@@ -110,6 +110,7 @@ class LeaderboardRow(TypedDict):
     complexity: int
     variant: bool
     summary: str
+    record: NotRequired[float]  # the model's usual error on many tables; 1 is middling
     training: NotRequired[Columns]  # train_<metric>, with one split
     tied_with_best: NotRequired[bool]  # the analysis adds this, and the metrics' intervals
 
@@ -225,7 +226,13 @@ class ConfusionRow(TypedDict):
 # The analysis
 
 
-@table("pairwise", Message("Pairwise tests"), keys=2, no_rows=True)
+@table(
+    "pairwise",
+    Message("Pairwise tests"),
+    "model_a model_b test statistic p p_adjusted finding",
+    keys=2,
+    no_rows=True,
+)
 class PairRow(TypedDict):
     model_a: str
     model_b: str
@@ -233,6 +240,9 @@ class PairRow(TypedDict):
     statistic: float
     p: float
     p_adjusted: float
+    finding: str  # in words
+    outcome: str  # the same as a code: different, unclear, too few or same
+    better: str  # empty unless the outcome is "different"
 
 
 @table(
@@ -251,6 +261,29 @@ class FamilyRow(TypedDict):
     scores: Columns
     p_adjusted: float
     finding: str
+    outcome: str
+    better: str
+
+
+@table(
+    "variants",
+    Message("What each change was worth"),
+    "model rival differs_in change finding",
+    "p_adjusted",
+    keys=2,
+    console=True,
+    no_rows=True,
+)
+class VariantRow(TypedDict):
+    model: str
+    rival: str
+    differs_in: str
+    scores: Columns
+    change: float
+    p_adjusted: float
+    finding: str
+    outcome: str
+    better: str
 
 
 @table(
@@ -269,6 +302,8 @@ class ContestRow(TypedDict):
     change: float
     p_adjusted: float
     finding: str
+    outcome: str
+    better: str
 
 
 @table("curves", no_rows=True)

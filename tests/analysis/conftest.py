@@ -1,11 +1,22 @@
+from copy import deepcopy
+
 import numpy as np
 import pandas as pd
 import pytest
-from support import run_record
+from support import QUIET, run_record
 
-from harness.analysis.verdict import judge
+from harness.analysis.comparison import compare
+from harness.outputs.verdicts import word_bench
 from harness.protocol import metrics
 from harness.results import Results
+
+PLAIN = {"status": "ok", "family": "untuned", "tuner": "none", "budget": 0, "start": None}
+PLAIN |= {"complexity": 3, "variant": False, "leaking": False}
+
+
+@pytest.fixture
+def quiet(tmp_path):
+    return QUIET | {"jobs": 1, "out": tmp_path / "out"}
 
 
 @pytest.fixture
@@ -19,35 +30,34 @@ def layout():
     return rolling
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def judged():
     """Judge a bench whose models made the given errors: an array each, or a row per seed."""
+    record = run_record()
 
-    def build(rows, errors, cv="rolling", facts=None, breaks=(), **protocol):
+    def build(rows, errors, cv="rolling", facts=None, breaks=(), metric="mae", **protocol):
         frames, board = [], []
+        scale = rows["scale"].to_numpy() if "scale" in rows else None
         for name, values in errors.items():
             runs = [
                 rows.assign(model=name, seed=seed, predicted=rows["actual"] + error)
                 for seed, error in enumerate(np.atleast_2d(values))
             ]
-            scores = pd.DataFrame(
-                metrics.scores(
-                    metrics.Scored(rows["actual"].to_numpy(), run["predicted"].to_numpy())
-                )
-                for run in runs
-            )
-            entry = {"model": name, "status": "ok", "family": "untuned", "base": name, "budget": 0}
-            board.append(
-                {**entry, "leaking": False, **scores.mean(), **(facts or {}).get(name, {})}
-            )
+            outputs = (run[["actual", "predicted"]].to_numpy().T for run in runs)
+            scores = pd.DataFrame(metrics.scores(metrics.Scored(*o, scale=scale)) for o in outputs)
+            entry = {"model": name, "base": name, **PLAIN, **scores.mean()}
+            board.append(entry | (facts or {}).get(name, {}))
             frames += runs
+        board.sort(key=lambda entry: metrics.METRICS[metric].loss(entry[metric]))
         tables = {
-            "leaderboard": pd.DataFrame(board).sort_values("mae", kind="stable", ignore_index=True),
+            "leaderboard": pd.DataFrame(board),
             "predictions": pd.concat(frames, ignore_index=True),
         }
-        run = run_record(dataset={"breaks": list(breaks)}, protocol={"cv": cv, **protocol})
+        run = deepcopy(record)
+        run["dataset"]["breaks"] = list(breaks)
+        run["protocol"] |= {"cv": cv, "metric": metric, **protocol}
         results = Results(run, tables)
-        judge(results)
+        word_bench(results, compare(results))
         return results
 
     return build

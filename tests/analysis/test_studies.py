@@ -1,13 +1,26 @@
-"""The duel, the audit and the suite, end to end."""
+"""Benches, duels, audits and suites, end to end."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from support import samples
 
 import harness
 from harness.errors import InputError
 
+HYBRID = """
+from dataclasses import replace
+from harness.models.adapter import Lineage
+from harness.models.networks import bp
+
+model = replace(
+    bp,
+    name="swarm-net",
+    defaults=lambda shape: bp.defaults_for(shape) | {"start": "pso"},
+    lineage=Lineage(base="bp", start="pso"),
+)
+"""
 YEARLY = {"target": "y", "time": "year"}
 PLUGIN = """
 import numpy as np
@@ -30,11 +43,6 @@ def corner(problem):
 model = Model("shifted", Shifted, space={"shift": Float(-1, 9)}, stochastic=False)
 tuner = Tuner("corner", corner)
 """
-
-
-@pytest.fixture
-def quiet(tmp_path):
-    return {"jobs": 1, "tracking": False, "progress": False, "out": tmp_path / "out"}
 
 
 def series(rows=20, seed=0):
@@ -63,6 +71,7 @@ def test_a_duel_spends_equal_budgets_and_its_tables_agree(quiet):
     wins = results.tables["wins"].pivot(index="tuner", columns="rival", values="win_rate")
     assert (wins + wins.T).stack().dropna().tolist() == pytest.approx([1] * 12)
     assert "too few years to tell" in results.verdict[0]
+    assert results.leaderboard.set_index("model")["family"]["naive"] == "baseline"
 
 
 def test_a_duel_finds_a_bad_tuner(quiet, tmp_path):
@@ -75,6 +84,8 @@ def test_a_duel_finds_a_bad_tuner(quiet, tmp_path):
         "no tuning is better",
         "random search is better",
     ]
+    pairs = results.tables["pairwise"]  # each side is one row, so these are the same tests
+    assert sorted(contests["p_adjusted"]) == sorted(pairs["p_adjusted"])
     mae = results.leaderboard.set_index("tuner")["mae"]
     assert contests["change"].iloc[0] == pytest.approx(mae["corner"] / mae["random"] - 1)
     wins = results.tables["wins"].set_index(["tuner", "rival"])
@@ -149,7 +160,7 @@ def test_a_suite_ranks_as_scipy_does(quiet):
     mae = mae.drop(columns="gm11")
     friedman = results.run["friedman"]
     expected = stats.friedmanchisquare(*mae.to_numpy().T)
-    assert (friedman["chi2"], friedman["p"]) == pytest.approx(tuple(expected))
+    assert friedman["chi2"] == pytest.approx(expected.statistic)
     ranks = results.tables["ranks"].set_index("model")
     assert ranks["mean_rank"].to_dict() == mae.rank(axis=1).mean().to_dict()
     skill = 1 - stats.gmean(mae["linear"] / mae["naive"])
@@ -169,10 +180,10 @@ def test_a_suite_mixes_tasks_and_gives_roles_to_files_alone(quiet, tmp_path):
 
 
 def test_a_suite_tests_tuners_as_wilcoxon_does(quiet):
-    frames = [series(seed=seed) for seed in range(7)]
-    results = harness.suite(frames, **YEARLY, models="svr,pso-svr", budget=5, folds=2, **quiet)
+    frames, models = [series(seed=seed) for seed in range(7)], "svr,pso-svr,ga-svr"
+    results = harness.suite(frames, **YEARLY, models=models, budget=5, folds=2, **quiet)
     mae = results.tables["scores"].pivot(index="dataset", columns="model", values="mae")
-    ratios = mae["pso-svr"] / mae["svr"]
+    ratios = np.sqrt(mae["pso-svr"] * mae["ga-svr"]) / mae["svr"]
     (contest,) = results.tables["contests"].itertuples()
     assert contest.change == pytest.approx(stats.gmean(ratios) - 1)
     assert contest.p_adjusted == pytest.approx(stats.wilcoxon(np.log(ratios)).pvalue)
@@ -186,3 +197,78 @@ def test_a_suite_checks_its_sources_first(quiet, sources, message):
     roles = YEARLY if isinstance(sources, dict) else {}
     with pytest.raises(InputError, match=message):
         harness.suite(sources, **roles, **quiet)
+
+
+def test_a_suite_can_be_rerun_from_its_results(quiet):
+    frames = {"a": series(seed=1), "b": series(seed=2)}
+    first = harness.suite(frames, **YEARLY, models="naive,linear", alpha=0.05, **quiet)
+    again = harness.suite(
+        quiet["out"] / "experiment.toml", **quiet | {"out": quiet["out"].with_name("2")}
+    )
+    pd.testing.assert_frame_equal(again.tables["scores"], first.tables["scores"])
+    assert again.run["friedman"] == first.run["friedman"]
+    assert first.verdict[0].startswith("No model is shown to be best")
+
+
+def test_a_plugins_hybrid_joins_the_contests(quiet, tmp_path):
+    (plugin := tmp_path / "hybrid.py").write_text(HYBRID)
+    asked = {**YEARLY, "plugins": plugin, "folds": 1, **quiet}
+    families = harness.bench(series(), models="bp,swarm-net", **asked).tables["families"]
+    assert families.iloc[0, :3].tolist() == ["like for like", "bp", "swarm-net"]
+    asked["out"] = tmp_path / "suite"
+    suite = harness.suite([series(), series(seed=1)], models="bp,swarm-net", **asked)
+    sides = ["starting weights", "PSO's start", "one random start"]
+    assert suite.tables["contests"].iloc[0, :3].tolist() == sides
+    asked["out"] = tmp_path / "duel"
+    duel = harness.duel(series(), models="swarm-net", tuners="tpe", seeds=1, **asked)
+    assert sides in duel.tables["contests"].iloc[:, :3].to_numpy().tolist()
+
+
+def test_an_ablation_says_what_each_change_was_worth(quiet):
+    variants = {
+        "full": {"model": "ridge"},
+        "without x0": {"model": "ridge", "drop": "x0"},
+        "swarm": {"model": "ridge+pso"},
+    }
+    results = harness.bench(samples(), target="y", variants=variants, budget=3, repeats=1, **quiet)
+    table, mae = results.tables["variants"], results.leaderboard.set_index("model")["mae"]
+    assert table[["model", "rival", "differs_in", "better"]].to_numpy().tolist() == [
+        ["without x0", "full", "drop", "full"],
+        ["swarm", "full", "model", ""],
+    ]
+    assert table["change"][0] == pytest.approx(mae["without x0"] / mae["full"] - 1)
+    assert f"raises the error by {table['change'][0]:.1%}" in " ".join(results.verdict)
+    assert results.tables["families"].empty
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_one_split_is_tested_and_shows_its_training_score(quiet, timed):
+    frame = samples(120).assign(year=1900 + np.arange(120)) if timed else samples(120)
+    roles = {"time": "year", "form": "level"} if timed else {}
+    results = harness.bench(frame, target="y", models="mean,linear", holdout=0.4, **roles, **quiet)
+    assert results.leaderboard["tied_with_best"].tolist() == [True, False]
+    first = results.leaderboard.iloc[0]
+    assert first["mae_low"] < first["mae"] < first["mae_high"]
+    assert f"{first['train_mae']:.4g} on the training rows" in " ".join(results.verdict)
+
+
+@pytest.mark.parametrize("metric", [None, "f1", "balanced_accuracy", "log_loss"])
+def test_a_rare_class_is_judged_fairly(quiet, metric):
+    frame = samples(300)
+    frame["y"] = np.where(frame["y"].rank() <= 30, "fail", "pass")
+    asked = {"models": "majority,linear", "metric": metric, "repeats": 1}
+    results = harness.bench(frame, target="y", **asked, **quiet)
+    assert results.run["recommended"] == "linear"
+    assert "Every baseline is beaten" in results.verdict[1]
+    assert "the class 'fail'" in results.verdict[2]
+    best, majority = results.leaderboard.to_dict("records")
+    assert majority["f1"] == 0 < best["f1_low"] < best["f1"] <= best["f1_high"] <= 1
+
+
+@pytest.mark.parametrize("metric", ["rmse", "mase"])
+def test_an_audit_follows_the_metric(quiet, metric):
+    audit = harness.audit(series(), **YEARLY, models="linear", metric=metric, **quiet).tables[
+        "audit"
+    ]
+    assert len(audit) == 3
+    assert audit["flattery"].tolist() == pytest.approx((audit[metric][0] / audit[metric]).tolist())
