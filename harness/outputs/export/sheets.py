@@ -1,36 +1,19 @@
-"""Tables for papers and spreadsheets, in which users' text stays text."""
+"""Tables as Markdown and as a workbook, in which users' text stays text."""
 
 import html
 import io
 import math
 import re
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import xlsxwriter
 
-from harness.outputs.report.drawing.canvas import RED, one_line, text_width
+from harness.outputs.export.layout import one_line, width
 from harness.outputs.tables import UNDEFINED, Table
 
-ROWS_ON_A_PAGE = 45  # a longer LaTeX table breaks across pages
-
-_LATEX = str.maketrans(
-    {
-        **{special: f"\\{special}" for special in "&%$#_{}"},
-        **{special: f"{{{special}}}" for special in "[]*"},  # \\ would take them as its options
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "²": r"\textsuperscript{2}",
-        "–": "--",
-        "≤": r"$\leq$",
-        "≥": r"$\geq$",
-        "∞": r"$\infty$",
-    }
-)
+RED, PIXELS_IN_AN_EM = "#b5321f", 15
 
 
 def _rows(table: Table) -> list[list[str]]:
@@ -42,36 +25,11 @@ def _markdown_text(text: str) -> str:
     return html.escape(re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", one_line(text)), quote=False)
 
 
-def markdown(table: Table, warning: str) -> str:
+def markdown(table: Table, caption: str, note: str = "") -> str:
     head, *body = (f"| {' | '.join(map(_markdown_text, row))} |" for row in _rows(table))
     rule = "|" + "".join("---:|" if numeric else "---|" for numeric in table.numeric)
-    notice = [f"**{warning}.**", ""] if warning else []
-    return "\n".join([f"### {_markdown_text(table.title)}", "", *notice, head, rule, *body, ""])
-
-
-def _latex_text(text: str) -> str:
-    return one_line(text).translate(_LATEX)
-
-
-def latex(table: Table, warning: str) -> str:
-    head, *body = (" & ".join(map(_latex_text, row)) + r" \\" for row in _rows(table))
-    columns = "".join("r" if numeric else "l" for numeric in table.numeric)
-    title = _latex_text(f"{table.title}. {warning}." if warning else table.title)
-    caption = rf"\caption{{{title}}}\label{{tab:{table.name.replace('_', '-')}}}"
-    if len(body) > ROWS_ON_A_PAGE:
-        packages = "booktabs,longtable"
-        start = [r"{\footnotesize", rf"\begin{{longtable}}{{{columns}}}", caption + r" \\"]
-        top = [r"\toprule", head, r"\midrule"]
-        start += [*top, r"\endfirsthead", *top, r"\endhead"]
-        end = [r"\end{longtable}}"]
-    else:
-        packages = "booktabs,graphicx"
-        shrink = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
-        start = [r"\begin{table}", r"\centering", caption, shrink]
-        start += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule"]
-        end = [r"\end{tabular}}", r"\end{table}"]
-    needs = rf"% Needs \usepackage{{{packages}}}; for Chinese text, also ctex with XeLaTeX."
-    return "\n".join([needs, *start, *body, r"\bottomrule", *end, ""])
+    blocks = [f"**{_markdown_text(caption)}**", "\n".join([head, rule, *body]), _markdown_text(note)]
+    return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def _number_format(text: str) -> str:
@@ -94,7 +52,7 @@ def _write_text(sheet: Any, row: int, column: int, text: str, style: Any = None)
         sheet.write_string(row, column, text, style)
 
 
-def workbook(tables: list[Table], paragraphs: list[str], warning: str) -> bytes:
+def workbook(tables: Sequence[Table], paragraphs: list[str], warning: str) -> bytes:
     """A sheet of words, then one for each table, with its numbers at full precision."""
     buffer = io.BytesIO()
     with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
@@ -110,8 +68,8 @@ def workbook(tables: list[Table], paragraphs: list[str], warning: str) -> bytes:
             sheet.freeze_panes(top + 1, table.keys)
             for column, (head, *texts) in enumerate(zip(*_rows(table), strict=True)):
                 numeric = table.numeric[column]
-                longest = max(text_width(head), text_width(max(texts, key=len)))
-                sheet.set_column_pixels(column, column, min(1.25 * longest + 16, 480))
+                longest = max(width(head), width(max(texts, key=len)))
+                sheet.set_column_pixels(column, column, min(PIXELS_IN_AN_EM * longest + 16, 480))
                 side = "right" if numeric else "left"
                 _write_text(sheet, top, column, head, style(bold=True, bottom=1, align=side))
                 values = table.values.iloc[:, column].tolist()
