@@ -1,22 +1,35 @@
 """The experiment file that reruns a command, with a copy of every file that the command read."""
 
-from collections.abc import Mapping
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Mapping
+from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import pandas as pd
 import tomli_w
 
-from harness.commands import RUNNING, options_of
+from harness.commands import options_of
 from harness.data.catalogue import Card
 from harness.data.sources import Part, Source
 from harness.data.user_files import user_path
 from harness.models.provenance import plugin_files
-from harness.settings import Settings
+from harness.settings import RUNNING, Settings
 from harness.tuning.space import Dimension
 
 EXPERIMENT, INPUTS = "experiment.toml", "inputs"
-LARGEST_COPY = 50_000_000  # bytes; a larger file is named by its path
+LARGEST_COPY = 50_000_000  # bytes; a larger file is named by its path, until it is exported
+NEEDS = f"{INPUTS}/needs.json"  # written only if the copies are not enough
+
+
+class Needs(TypedDict):
+    """What an experiment file needs besides the files that lie beside it."""
+
+    files: dict[str, str]  # too large to copy: by path, the SHA-256 digest
+    objects: list[str]  # Python objects, which no file can hold
+    packages: dict[str, str]  # that plugins bring or import: by name, the version
 
 
 def rerun_files(command: str, source: Source, settings: Settings) -> dict[str, bytes]:
@@ -26,19 +39,21 @@ def rerun_files(command: str, source: Source, settings: Settings) -> dict[str, b
 
 def suite_files(members: Mapping[str, tuple[Source, Settings]]) -> dict[str, bytes]:
     """An experiment file for each data set, and one that lists those."""
-    files, listed = {}, {}
+    files: dict[str, bytes] = {}
+    listed = {}
     for number, (name, (source, settings)) in enumerate(members.items(), 1):
         folder = f"{INPUTS}/{number}"
         files |= {f"{folder}/{k}": v for k, v in rerun_files("bench", source, settings).items()}
         listed[name] = f"{folder}/{EXPERIMENT}"
-    return files | {EXPERIMENT: _toml("suite", {"datasets": listed}, [])}
+    return files | {EXPERIMENT: experiment_file("suite", {"datasets": listed}, [])}
 
 
 class _Rerun:
     def __init__(self, command: str) -> None:
         self.command = command
         self.copies: dict[str, bytes] = {}
-        self.objects: list[str] = []  # the Python objects that no file can hold
+        self.sources: list[bytes] = []  # the plugins' code
+        self.needs = Needs(files={}, objects=[], packages={})
 
     def files(self, source: Source, settings: Settings) -> dict[str, bytes]:
         parts = [self._part(part) for part in source.parts]
@@ -49,7 +64,12 @@ class _Rerun:
             if given and (name == "plugins" or name not in RUNNING):
                 value = self._setting(name, getattr(settings, name))
                 content |= {} if value is None else {name: value}
-        return {EXPERIMENT: _toml(self.command, content, self.objects)} | self.copies
+        self.needs["packages"] = _packages(self.sources)
+        if any(self.needs.values()):
+            self.copies[NEEDS] = json.dumps(self.needs, indent=2).encode()
+        return {
+            EXPERIMENT: experiment_file(self.command, content, self.needs["objects"])
+        } | self.copies
 
     def _part(self, part: Part) -> Any:
         file = (
@@ -85,7 +105,7 @@ class _Rerun:
             return [self._plain(item) for item in value]
         if value is None or isinstance(value, str | int | float):
             return "null" if value is None else value
-        self.objects.append(name := str(getattr(value, "name", type(value).__name__)))
+        self.needs["objects"].append(name := str(getattr(value, "name", type(value).__name__)))
         return f"<{name}>"
 
     def _copy(self, origin: "str | Path | pd.DataFrame", role: str) -> str:
@@ -93,24 +113,56 @@ class _Rerun:
             return self._keep(f"{role}.parquet", _parquet(origin))
         path = user_path(origin).resolve()
         if not path.is_file() or path.stat().st_size > LARGEST_COPY:
+            self.needs["files"][str(path)] = file_digest(path)
             return str(path)
         return self._keep(path.name, path.read_bytes())
 
     def _plugin(self, path: Path, number: int) -> str:
-        """With the modules beside it that it imports."""
+        """With the user's own modules that it imports."""
         folder = f"{INPUTS}/plugin-{number}"
         for file in plugin_files(path):
-            if file.is_relative_to(path.parent):
-                self.copies[f"{folder}/{file.relative_to(path.parent).as_posix()}"] = (
-                    file.read_bytes()
-                )
+            # One from elsewhere on the import path is found just as well beside the plugin.
+            home = path.parent if file.is_relative_to(path.parent) else _import_root(file)
+            self.sources.append(file.read_bytes())
+            self.copies[f"{folder}/{file.relative_to(home).as_posix()}"] = self.sources[-1]
         return f"{folder}/{path.name}"
 
     def _keep(self, name: str, content: bytes) -> str:
         taken = self.copies.get(f"{INPUTS}/{name}", content) != content
+        taken |= f"{INPUTS}/{name}" == NEEDS
         place = f"{INPUTS}/{len(self.copies)}/{name}" if taken else f"{INPUTS}/{name}"
         self.copies[place] = content
         return place
+
+
+def _import_root(file: Path) -> Path:
+    """The folder that holds a module, or its outermost package."""
+    packages = [folder for folder in file.parents if (folder / "__init__.py").is_file()]
+    return (packages[-1] if packages else file).parent
+
+
+def _packages(sources: Iterable[bytes]) -> dict[str, str]:
+    """Installed plugin packages, and the packages that plugin files import."""
+    points = metadata.entry_points()
+    names = {
+        point.dist.name
+        for group in ("harness.models", "harness.tuners")
+        for point in points.select(group=group)
+        if point.dist
+    }
+    lines = re.findall(rb"^\s*(?:from +(\w+)|import +([\w., ]+))", b"\n".join(sources), re.M)
+    if words := {w.decode() for line in lines for w in re.findall(rb"\b(?<!\.)\w+", max(line))}:
+        providers = metadata.packages_distributions()
+        names.update(name for word in words for name in providers.get(word, ()))
+    return {name: metadata.version(name) for name in sorted(names - {"model-harness"})}
+
+
+def file_digest(path: Path) -> str:
+    """Empty if there is no such file, or if it is a pipe, which cannot be read again."""
+    if not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _parquet(frame: pd.DataFrame) -> bytes:
@@ -121,7 +173,7 @@ def _parquet(frame: pd.DataFrame) -> bytes:
     return plain.to_parquet()
 
 
-def _toml(command: str, content: Mapping[str, Any], objects: list[str]) -> bytes:
+def experiment_file(command: str, content: Mapping[str, Any], objects: list[str]) -> bytes:
     header = f"# To get these results again: harness {command} {EXPERIMENT}\n"
     if objects:
         header += (

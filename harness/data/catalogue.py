@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from harness.errors import InputError
 from harness.folders import cache_dir
+from harness.messages import Message
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,7 +66,9 @@ def names() -> list[str]:
 
 def card(name: str) -> Card:
     text = (_shipped("datasets") / name / "card.toml").read_text(encoding="utf-8")
-    return Card(name=name, **tomllib.loads(text))
+    facts = tomllib.loads(text)
+    facts["cautions"] = [Message(caution) for caution in facts.get("cautions", ())]
+    return Card(name=name, **facts)
 
 
 def cards() -> list[Card]:

@@ -45,14 +45,14 @@ class _Manifest(TypedDict):
     files: dict[str, list[str]]  # each file's digests: the old one too, while it is being replaced
 
 
-def claim(out: Path | None, name: str, key: str) -> Path:
+def claim(out: Path | None, name: str, key: str, usual: Iterable[str] = _USUAL_FILES) -> Path:
     """Choose the results folder and check that it can be used, without creating it yet."""
     stamp = datetime.now().strftime("%Y%m%d-%H%M%S-%f")
     try:
         folder = user_path(out or Path("results", _file_name(name[:60]), stamp)).resolve()
         nearest = next(place for place in (folder, *folder.parents) if place.exists())
         tempfile.TemporaryFile(dir=nearest).close()
-        _check_ours(folder, key, _USUAL_FILES)
+        _check_ours(folder, key, usual)
     except OSError as error:
         raise _unwritable(out or Path("results"), error) from None
     return folder
@@ -77,6 +77,19 @@ def add(results: Results, tables: Mapping[str, pd.DataFrame], extra: Mapping[str
     _sum_up(results, list(dict.fromkeys([*results.run["files"], *contents])))
     contents[RUN] = _json(results.run)
     _store(results.path, results.run["key"], contents, replace_all=False)
+
+
+def write_export(folder: Path, key: str, contents: Mapping[str, bytes]) -> None:
+    """Write an export. It replaces an earlier one of the same results, unless that was edited."""
+    _store(folder, key, contents, replace_all=True)
+
+
+def was_edited(folder: Path, name: str, content: bytes) -> bool:
+    """Whether a file differs from what was written. Without a manifest, that is not known."""
+    try:
+        return _digest(content) not in json.loads((folder / _MANIFEST).read_bytes())["files"][name]
+    except (OSError, ValueError, KeyError):
+        return False
 
 
 def load_results(folder: Path | str) -> Results:
@@ -135,8 +148,8 @@ def _store(folder: Path, key: str, contents: Mapping[str, bytes], replace_all: b
         new = {name: [_digest(content)] for name, content in contents.items()}
         both = earlier | {name: earlier.get(name, []) + own for name, own in new.items()}
         write_atomically(folder / _MANIFEST, _json(_Manifest(key=key, files=both)))
-        for name, content in contents.items():
-            if name == RUN and replace_all:
+        for number, (name, content) in enumerate(contents.items(), 1):
+            if number == len(contents) and replace_all:  # before run.json marks it complete
                 _remove_leftovers(folder, earlier, contents)
             write_atomically(folder / name, content)
         if (kept := new if replace_all else earlier | new) != both:

@@ -41,7 +41,7 @@ _METRIC_NAMES = {
 }
 _LEAKS = {
     "in-sample": Message("scoring on the training rows"),
-    "shuffled": Message("shuffled folds that ignore time and groups"),
+    "shuffled": Message("shuffled folds"),
     "tuned-on-test": Message("tuning on the test rows"),
 }
 
@@ -286,7 +286,8 @@ def _drivers(results: Results) -> Iterator[str]:
         yield Message("Models that use drivers were given their true values for the test periods.")
         if "forecast drivers" in knew:
             yield Message(
-                "For {names:999}, the drivers were forecast instead.", names=knew["forecast drivers"]
+                "For {names:999}, the drivers were forecast instead.",
+                names=knew["forecast drivers"],
             )
     elif "forecast drivers" in knew and results.run["protocol"]["drivers"] == "forecast":
         yield Message(
@@ -311,34 +312,48 @@ def _tuning(results: Results) -> Iterator[str]:
         yield Message("No hyper-parameters were tuned.")
     else:
         yield Message(
-            "Hyper-parameters were tuned by {metric} within each training set, on up to {count} "
-            "inner {count:fold|folds}, so no search saw the test rows.",
-            metric=results.metric.label,
+            "Hyper-parameters were tuned within each training set, on up to {count} inner "
+            "{count:fold|folds}, by {metric}.",
+            metric=_metric_name(results.metric.name),
             count=results.run["protocol"]["inner_folds"],
         )
-    if results.command == "duel":
-        return
-    for row in tuned.to_dict("records"):
-        yield _search(row)
-    for row in board.to_dict("records"):
-        if pd.notna(start := row.get("start")) and start not in ("", "none"):
-            yield Message(
-                "For {model}, {tuner} searched the network's starting weights on the training "
-                "rows, and gradient training went on from the best.",
-                model=row["model"],
-                tuner=_acronym(start),
-            )
+    if results.command != "duel":
+        yield from _searches(tuned)
+        yield from _starts(board)
 
 
-def _search(row: dict[Any, Any]) -> Message:
-    names = [name for name in row.get("searched", "").split(", ") if name != "starting weights"]
-    return Message(
-        "For {model}, {tuner} searched {names:999} in {budget} {budget:trial|trials}.",
-        model=row["model"],
-        tuner=Message("random search") if row["tuner"] == "random" else _acronym(row["tuner"]),
-        names=names if any(names) else Message("the hyper-parameters"),
-        budget=int(row["budget"]),
-    )
+def _searches(tuned: pd.DataFrame) -> Iterator[str]:
+    """Format 1 did not record which parameters were searched."""
+    described = tuned.assign(searched=tuned.get("searched", ""))
+    for (tuner, searched, budget), rows in described.groupby(["tuner", "searched", "budget"]):
+        names = [name for name in searched.split(", ") if name not in ("", "starting weights")]
+        yield Message(
+            "For {models:999}, {tuner} searched {names:999} in {budget} {budget:trial|trials}.",
+            models=sorted(rows["model"]),
+            tuner=Message("random search") if tuner == "random" else _acronym(tuner),
+            names=names or Message("the hyper-parameters"),
+            budget=int(budget),
+        )
+
+
+def _starts(board: pd.DataFrame) -> Iterator[str]:
+    if "start" in board:
+        searched = board[~board["start"].fillna("").isin(["", "none"])]
+        tuners = [_acronym(start) for start in searched["start"]]
+    else:  # format 1
+        searched = board[(board["family"] == "metaheuristic") & (board["tuner"] == "none")]
+        tuners = [Message("a metaheuristic")] * len(searched)
+    for model, tuner in zip(searched["model"], tuners, strict=True):
+        yield Message(
+            "For {model}, {tuner} searched the network's starting weights on the training rows, "
+            "and training began from the best.",
+            model=model,
+            tuner=tuner,
+        )
+
+
+def _metric_name(metric: str) -> Message:
+    return _METRIC_NAMES.get(metric, METRICS[metric].label)
 
 
 def _acronym(tuner: str) -> str:
@@ -369,7 +384,7 @@ def _scores(results: Results) -> Iterator[str]:
     board = scored(results.leaderboard)
     yield Message(
         "The main score was {metric}, pooled over all test predictions.",
-        metric=_METRIC_NAMES.get(results.metric.name, results.metric.label),
+        metric=_metric_name(results.metric.name),
     )
     if (seeds := int(board["seeds"].max())) > 1:
         yield Message(
@@ -422,7 +437,7 @@ def _suite(results: Results) -> Iterator[str]:
         yield Message(
             "On {names}, models were ranked by {metric} on the test rows.",
             names=names,
-            metric=_METRIC_NAMES.get(metric, METRICS[metric].label),
+            metric=_metric_name(metric),
         )
     if results.leaking:
         yield Message("Some folds let models learn from their test rows, so those scores leak.")

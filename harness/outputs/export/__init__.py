@@ -29,7 +29,9 @@ def caption(results: Results, table: Table) -> str:
     """It stands on its own: it names the target, the unit and each level, and any leak."""
     if results.command == "suite":
         count = len(results.studies)
-        opening = Message("{title}, on {count} data {count:set|sets}.", title=table.title, count=count)
+        opening = Message(
+            "{title}, on {count} data {count:set|sets}.", title=table.title, count=count
+        )
     else:
         target = methods.target_name(results.run["dataset"])
         opening = Message("{title}. Target: {target}.", title=table.title, target=target)

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import pairwise
 
 from harness.outputs.export.layout import PADDING, Part, one_line, parts, words, wrapped
 from harness.outputs.tables import Table
@@ -26,10 +27,11 @@ _MATH = {
     **{"→": "rightarrow", "←": "leftarrow", "↑": "uparrow", "↓": "downarrow", "∂": "partial"},
 }
 _ESCAPES = {
-    **{special: f"\\{special}" for special in "&%$#_{}"},
+    **{special: f"\\{special}" for special in "&%#_{}"},
     **{special: f"{{{special}}}" for special in "[]*"},  # \\ would take them as its options
     **{key: f"$\\{name}$" if len(name) > 1 else name for key, name in _MATH.items()},
     "\\": r"\textbackslash{}",
+    "$": r"$\$$",  # in text, it comes from a font that many installations have only as a bitmap
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
     "<": r"\textless{}",
@@ -108,7 +110,9 @@ def _needs(body: str, packages: str) -> str:
         return needs + ", and XeLaTeX with a font that has all these letters."
     if _CHINESE.search(body):
         return needs + r", and XeLaTeX with \usepackage{ctex}."
-    return needs + ("." if re.sub("[“”]", "", body).isascii() else r" and \usepackage[T1]{fontenc}.")
+    return needs + (
+        "." if re.sub("[“”]", "", body).isascii() else r" and \usepackage[T1]{fontenc}."
+    )
 
 
 def _prose(text: str) -> str:
@@ -116,7 +120,7 @@ def _prose(text: str) -> str:
     pieces = words(one_line(text))
     breaks = (
         r"\allowbreak{}" if before[-1] != " " and before[-1].isascii() and after != " " else ""
-        for before, after in zip(pieces, pieces[1:], strict=False)
+        for before, after in pairwise(pieces)
     )
     return "".join(escaped(piece) + next(breaks, "") for piece in pieces)
 

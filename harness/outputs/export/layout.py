@@ -100,7 +100,9 @@ def parts(table: Table, room: float) -> list[Part]:
     def packed(most_columns: int) -> list[list[int]]:
         groups: list[list[int]] = [[]]
         for place in rest:
-            full = len(groups[-1]) == most_columns or total([*keys, *groups[-1], place], liked) > room
+            full = (
+                len(groups[-1]) == most_columns or total([*keys, *groups[-1], place], liked) > room
+            )
             if groups[-1] and full:
                 groups.append([])
             groups[-1].append(place)
@@ -129,6 +131,8 @@ def _needs(head: str, cells: list[str], numeric: bool) -> tuple[float, float, fl
     texts = set(cells)
     longest = max(map(width, texts), default=0)
     least = max((width(w.rstrip()) for text in {head, *texts} for w in words(text)), default=1)
-    liked = max(least, min(longest, 1.5 * COMFORTABLE if numeric else COMFORTABLE), width(head) / 2.4)
+    liked = max(
+        least, min(longest, 1.5 * COMFORTABLE if numeric else COMFORTABLE), width(head) / 2.4
+    )
     most = max(longest, width(head))
     return least, min(liked, most) if most else least, max(least, most)

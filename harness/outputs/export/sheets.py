@@ -28,7 +28,11 @@ def _markdown_text(text: str) -> str:
 def markdown(table: Table, caption: str, note: str = "") -> str:
     head, *body = (f"| {' | '.join(map(_markdown_text, row))} |" for row in _rows(table))
     rule = "|" + "".join("---:|" if numeric else "---|" for numeric in table.numeric)
-    blocks = [f"**{_markdown_text(caption)}**", "\n".join([head, rule, *body]), _markdown_text(note)]
+    blocks = [
+        f"**{_markdown_text(caption)}**",
+        "\n".join([head, rule, *body]),
+        _markdown_text(note),
+    ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
