@@ -12,7 +12,7 @@ _HOMES = {
     "commands.audit": ["audit"],
     "commands.suite": ["suite"],
     "commands.forecast": ["forecast"],
-    "commands.predict": ["predict"],
+    "commands.predict": ["predict", "load_model"],
     "commands.inspect": ["inspect"],
     "commands.check": ["check_model"],
     "commands.listing": ["list_models", "list_tuners", "list_datasets"],

@@ -1,5 +1,6 @@
-"""`harness predict`: score new rows with a model that a bench saved."""
+"""`harness predict` and `harness.load_model`: use a model that a bench saved."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,20 +21,39 @@ def predict(
     """Predictions for a table file or a DataFrame, in its order, with intervals or probabilities.
 
     `results` is what `bench` returned, its folder, or one of the files in its `models` folder.
-    `model` names a saved model; by default the best. Columns are matched by name.
+    `model` names a saved model; by default the recommended one. Columns are matched by name.
+    `in_range` says whether the model learnt from rows like each one.
     """
-    settings, saved = Settings.of(options), _saved_in(results)
+    return _opened(results, model, options).predict(rows)
+
+
+def load_model(results: Results | Path | str, model: str | None = None, **options: Any) -> Any:
+    """A saved model as a fitted scikit-learn estimator. The arguments are those of `predict`."""
+    from harness.saved.estimator import estimator_of
+
+    return estimator_of(_opened(results, model, options).fitted)
+
+
+def saved_name(saved: Mapping[str, Any], asked: str | None) -> str:
+    """Which of a bench's saved models is meant."""
     if not saved:
         raise InputError("These results hold no saved model. `harness bench` saves its winner.")
-    name = next(iter(saved)) if model is None else model.strip().lower()
-    if name not in saved:
+    if asked is None:
+        return next(iter(saved))
+    if (name := asked if asked in saved else asked.strip().lower()) not in saved:
         hint = "A bench saves its winner, or every model named in --models."
-        raise InputError(f"{unknown('saved model', model, saved)} {hint}")
-    return SavedModel(saved[name], settings).predict(rows)
+        raise InputError(f"{unknown('saved model', asked, saved)} {hint}")
+    return name
 
 
-def _saved_in(results: Results | Path | str) -> dict[str, dict[str, Any]]:
+def _opened(
+    results: Results | Path | str, model: str | None, options: Mapping[str, Any]
+) -> SavedModel:
+    settings = Settings.of(options)
     if isinstance(results, Results):
-        return results.saved
-    path = user_path(results)
-    return {path.stem: read_document(path)} if path.is_file() else files.load_results(path).saved
+        saved = results.saved
+    elif (path := user_path(results)).is_file():
+        saved = {path.stem: read_document(path)}
+    else:
+        saved = files.load_results(path).saved
+    return SavedModel(saved[saved_name(saved, model)], settings)

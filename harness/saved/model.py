@@ -1,30 +1,27 @@
 """Opens a saved model, by fitting it again through the engine, and scores new rows with it."""
 
 import logging
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from harness.data import sources
+from harness.data import columns, sources
+from harness.data.dataset import Dataset
+from harness.data.spellings import names
 from harness.engine.entries import Entries, Entry
-from harness.engine.learners import Learner, learner_for
-from harness.errors import InputError, NotApplicable
-from harness.forecasting import intervals
-from harness.forecasting.scope import check_reach, locate, require
+from harness.errors import InputError
 from harness.models.provenance import harness_digest
 from harness.models.registry import Registry
 from harness.protocol.folds import Fold, Plan
 from harness.protocol.recipe import Recipe
 from harness.protocol.study import Study
 from harness.protocol.table import Table
-from harness.protocol.window import Paths, Window
-from harness.saved.conformal import conformal
-from harness.saved.document import Document, dataset_in, migrated
-from harness.saved.novelty import warn_of_novel_rows
+from harness.saved.document import Check, Document, dataset_in, migrated
+from harness.saved.fitted import Choices, FittedModel
+from harness.saved.scoring import Scorer
 from harness.settings import Settings
 
 
@@ -34,42 +31,34 @@ class SavedModel:
     def __init__(self, stored: Mapping[str, Any], settings: Settings) -> None:
         self.settings = settings
         try:
-            self._read(document := migrated(stored))
-            with self._declining():
-                self.learner = self._learner(_fold(document))
-                self.fitted = self.learner.fit(document["params"])
-            if document["code"] != harness_digest() + self.entry.code:
-                self._verify(document["check"])
+            document = migrated(stored)
+            self.label, self.dataset = document["label"], dataset_in(document)
+            recipe = Recipe(**document["recipe"])
+            entry = replace(self._entry(document, recipe), label=self.label)
+            choices = Choices(entry, recipe, document["params"], document["seed"])
+            self.fitted = FittedModel(choices, self.dataset, _fold(document))
+            if document["code"] != harness_digest() + entry.code:
+                self._verify(choices, document["check"])
         except InputError:
             raise
         except (LookupError, TypeError, ValueError) as error:
+            cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
             raise InputError(
-                f"The saved model is damaged, or no longer fits its model's code "
-                f"({type(error).__name__}: {error}). Run the bench that saved it again."
+                f"The saved model is damaged, or no longer fits its model's code ({cause}). "
+                "Run the bench that saved it again."
             ) from None
+        asked = "coverage" in settings.model_fields_set
+        self.coverage = settings.coverage if asked else document["coverage"]
+        self.scorer = Scorer(self.fitted, document)
 
-    def _read(self, document: Document) -> None:
-        self.label, self.seed = document["label"], int(document["seed"])
-        self.dataset, self.recipe = dataset_in(document), Recipe(**document["recipe"])
-        self.table = Table.of(self.dataset)
-        asked = "coverage" in self.settings.model_fields_set
-        self.coverage = self.settings.coverage if asked else float(document["coverage"])
-        errors = document["errors"]
-        self.errors: Any = errors and intervals.Errors(
-            **{k: np.array(v) for k, v in errors.items()}
-        )
-        self.entry = self._entry(document)
-
-    def _entry(self, document: Document) -> Entry:
+    def _entry(self, document: Document, recipe: Recipe) -> Entry:
         """The model comes from what is installed or handed over, never from the file."""
         name, registry = document["model"], Registry.load(self.settings.plugins)
-        study = Study(
-            self.dataset, self.settings, self.table, self.recipe, Plan((), _fold(document))
-        )
-        entries = Entries(study, registry)
+        table, plan = Table.of(self.dataset), Plan((), _fold(document))
+        entries = Entries(Study(self.dataset, self.settings, table, recipe, plan), registry)
         start = {key: value for key, value in document["params"].items() if key == "start"}
         if document["built_in"]:
-            return entries.entry(registry.built_in[name], start)
+            return entries.entry(registry.built_in.get(name) or registry.model(name), start)
         for item in [*(self.settings.models or ()), *[name] * (name in registry.models)]:
             (entry,) = entries.rows([item], each_tuner=False)
             if entry.model.name == name and not entry.built_in:
@@ -79,15 +68,12 @@ class SavedModel:
             "plugin again with --plugin FILE, or in Python its estimator with models=[...]."
         )
 
-    def _learner(self, fold: Fold) -> Learner:
-        return learner_for(self.entry, self.table, self.recipe, fold, self.seed)
-
-    def _verify(self, check: Mapping[str, Any]) -> None:
+    def _verify(self, choices: Choices, check: Check) -> None:
         """The code has changed, so repeat the bench's last fold and compare."""
-        with self._declining():
-            learner = self._learner(fold := _fold(check))
-            found = learner.predict(learner.fit(check["params"]), learner.paths(fold))
-        gap = np.abs(found - check["predicted"]).max()
+        fold = _fold(check)
+        model = FittedModel(replace(choices, params=check["params"]), self.dataset, fold)
+        found = model.predict(model.learner.paths(fold))
+        gap = np.abs(found - np.clip(check["predicted"], *model.window.bounds)).max()
         if not gap <= 1e-6 * np.abs(check["predicted"]).max():
             logging.getLogger("harness").warning(
                 "%s no longer predicts as it did when it was saved: its check predictions differ "
@@ -96,94 +82,48 @@ class SavedModel:
                 gap,
             )
 
-    @contextmanager
-    def _declining(self) -> Iterator[None]:
-        try:
-            yield
-        except NotApplicable as reason:
-            raise InputError(f"{self.label} cannot predict these rows: {reason}.") from None
-
     def predict(self, model_input: Any, params: Any = None) -> pd.DataFrame:
         """A row for each row of a file or DataFrame. The arguments' names are MLflow's."""
         rows = sources.read_rows(model_input, self.dataset, self.settings)
         if not len(rows):
             raise InputError("There are no rows to predict. Put at least one under the header.")
-        X, where = self._features(rows), None
-        if self.recipe.cv == "rolling" or self.recipe.memory:
-            where = locate(rows, self.dataset, self.table)
-        paths = self._separate_paths(rows, X) if where is None else self._later_paths(*where, X)
-        with self._declining():
-            output = self.learner.predict(self.fitted, paths)
-        if self.entry.model.drivers == "given":
-            warn_of_novel_rows(self.table, rows, X, self.learner.window.kept)
-        index = model_input.index if isinstance(model_input, pd.DataFrame) else None
-        frame = self._frame(output, where, self.learner.spread(self.fitted, paths))
-        return frame.set_axis(index) if index is not None and len(index) == len(frame) else frame
+        scores = self.scorer.score(rows, self.coverage)
+        kept = pd.DataFrame({name: _whole(rows[name]) for name in _identifiers(rows, self.dataset)})
+        kept = kept.rename(columns=lambda name: f"input_{name}" if name in scores else name)
+        frame = pd.concat([kept, scores], axis=1) if len(kept.columns) else scores
+        if isinstance(model_input, pd.DataFrame) and len(model_input) == len(frame):
+            frame = frame.set_axis(model_input.index)
+            if model_input.columns.is_unique:  # just as they were given
+                given = set(kept) & set(model_input) - {self.dataset.time, self.dataset.group}
+                frame = frame.assign(**{name: model_input[name].array for name in given})
+        return frame
 
-    def _features(self, rows: pd.DataFrame) -> np.ndarray:
-        """Only those that the model uses must be there. An unseen category counts as a gap."""
-        table, uses = self.table, self.entry.model.drivers == "given"
-        require(rows, [table.features[at] for at in self.learner.window.kept if uses])
-        X = np.full((len(rows), len(table.features)), np.nan)
-        for at, (name, labels) in enumerate(zip(table.features, table.categories, strict=True)):
-            if name in rows:
-                codes = {label: code for code, label in enumerate(labels or ())}
-                X[:, at] = rows[name] if labels is None else rows[name].map(codes)
-        return X
 
-    def _separate_paths(self, rows: pd.DataFrame, X: np.ndarray) -> Paths:
-        each, zeros = np.arange(len(X)), np.zeros(len(X), int)
-        table = replace(self.table, y=np.full(len(X), np.nan), X=X, group=zeros, period=None)
-        paths = Window(table, self.recipe, Fold(each, each)).paths(each)
-        if table.season == 1 or self.dataset.calendar is None:
-            return paths
-        require(rows, [self.dataset.time])
-        return replace(paths, start=self.dataset.calendar.index(rows[self.dataset.time]))
-
-    def _later_paths(self, group: np.ndarray, period: np.ndarray, X: np.ndarray) -> Paths:
-        table, calendar = self.table, self.dataset.calendar
-        assert calendar is not None
-        last = table.last_observed(np.arange(len(table.y)))[group]
-        if (last < 0).any():
-            raise InputError(
-                f"{table.groups[group[last.argmin()]]} has no target to continue from."
-            )
-        first, furthest = (period - last).argmin(), (period - last).argmax()
-        if period[first] <= last[first]:
-            raise InputError(
-                f"This model continues its series after {calendar.label(last[first])}, and a row "
-                f"is for {calendar.label(period[first])}. Give only later periods; predictions.csv "
-                "has those of the backtest."
-            )
-        check_reach(calendar, last[furthest], period[furthest])
-        continued = replace(
-            table,
-            y=np.r_[table.y, np.full(len(X), np.nan)],
-            X=np.vstack([table.X, X]),
-            group=np.r_[table.group, group],
-            period=np.r_[table.periods, period],
+def _identifiers(rows: pd.DataFrame, dataset: Dataset) -> list[str]:
+    """The columns that say which row is which: of those that the model does not use, any that did
+    so in training, holds text, or is named like a code or a row number."""
+    known = [name for name in (dataset.time, dataset.group, *dataset.identifiers) if name]
+    known += [found for name in known for found in columns.alike(name, rows)]
+    return [
+        name
+        for name in rows
+        if name not in (dataset.target, *dataset.features)
+        and (
+            name in known
+            or rows[name].dtype != float
+            or names.names_a_code(name)
+            or names.is_row_number(name, True)
+            or names.is_called(name, names.SAMPLE)
+            or names.is_nameless(name)
         )
-        known, new = np.split(np.arange(len(continued.y)), [len(table.y)])
-        return Window(continued, self.recipe, Fold(known, new, table.periods.max())).paths(new)
+    ]
 
-    def _frame(
-        self,
-        output: np.ndarray,
-        where: tuple[np.ndarray, np.ndarray] | None,
-        spread: np.ndarray | None,
-    ) -> pd.DataFrame:
-        if classes := self.table.classes:
-            shares = {f"p_{label}": output[:, code] for code, label in enumerate(classes)}
-            return pd.DataFrame({"predicted": np.array(classes)[output.argmax(axis=1)], **shares})
-        if where is None:
-            band = conformal(self.table, self.errors, output, self.coverage)
-        elif spread is not None:
-            own = intervals.from_spread(self.table, where[0], output, spread)
-            band = own.band(self.coverage)
-        else:
-            band = intervals.over_time(self.table, self.errors, where, output, self.coverage)
-        lower, upper = np.clip([band.lower, band.upper], *self.learner.window.bounds)
-        return pd.DataFrame({"predicted": output, "lower": lower, "upper": upper})
+
+def _whole(column: pd.Series) -> pd.Series:
+    """Sample 17 is not written as 17.0."""
+    if column.dtype == float and (column.dropna() % 1 == 0).all() and column.abs().max() < 2**63:
+        return column.astype("Int64")
+    return column
 
 
 def _fold(record: Mapping[str, Any]) -> Fold:

@@ -1,4 +1,3 @@
-import io
 import json
 import subprocess
 import sys
@@ -57,10 +56,9 @@ def test_a_new_process_and_the_mlflow_loader_predict_identically(bench, assays, 
     new.to_csv(tmp_path / "new.csv", index=False)
     command = [sys.executable, "-c", "from harness.cli import main; main()", "predict"]
     done = subprocess.run([*command, results.path, tmp_path / "new.csv"], capture_output=True)
-    assert done.stderr.endswith(b"has an unseen category in row 1.\n")
-    printed = pd.read_csv(io.BytesIO(done.stdout), dtype=str).map(float)
+    assert b"Row 1: mine has an unseen category, east." in done.stderr
     loaded = _load_pyfunc(str(results.path / "models/rf.json")).predict(new)
-    assert printed.to_numpy().tolist() == loaded.to_numpy().tolist()
+    assert done.stdout.decode() == loaded.to_csv(index=False, lineterminator="\n")
 
 
 def test_a_classifier_gives_labels_and_probabilities(bench, assays):
