@@ -29,9 +29,6 @@ _COMPARING = {
 }
 _PLUGINS = {"models": "plugins"}
 
-# Settings that change how a run is carried out, but not what it finds.
-RUNNING = {*_COMPARING["running"].split(), "out", "tracking", "upload_rows", "progress", "plugins"}
-
 COMMANDS = {
     "bench": CommandInfo(
         "compare models on the same folds, and recommend one",

@@ -36,7 +36,8 @@ def check_model(name: Any, plugins: Any = ()) -> Checks:
     options = {"plugins": plugins, "timeout": SECONDS}
     quiet = {"cache": False, "tracking": False, "progress": False, "jobs": 1}
     with Command("bench", _table(), options | quiet) as command:
-        (entry,) = Entries(_study(_table(), "regression"), command.registry).rows([name])
+        named = command.registry.models.get(name) if isinstance(name, str) else None
+        (entry,) = Entries(_study(_table(), "regression"), command.registry).rows([named or name])
         return Checks(
             {"task": task, "check": check, "result": result, "detail": detail}
             for task in entry.model.tasks

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-from harness.commands import RUNNING, check_options, options_of
+from harness.commands import check_options, options_of
 from harness.commands.rerun import rerun_files
 from harness.data import sources
 from harness.engine.cache import Cache
@@ -26,6 +26,7 @@ from harness.outputs.tracking.tracker import Tracker
 from harness.protocol.study import Study
 from harness.results import Results
 from harness.results.run import FORMAT_VERSION, RunRecord
+from harness.settings import RUNNING
 
 if TYPE_CHECKING:
     from harness.data.dataset import Dataset

@@ -137,6 +137,8 @@ class Entries:
         if isinstance(item, str):
             item, named_tuner, named = self._named(label)
             tuner = tuner or named_tuner
+            if item.lineage.counterpart and self.study.table.task not in item.tasks:
+                item = self.registry.model(item.lineage.counterpart)
         fixed, ranges = self._split(item, named | self._params(item, label) | (params or {}))
         if tuner is None:
             usual = self.tuner(item.tuner)

@@ -279,6 +279,8 @@ class SeriesLearner(Learner):
             classes=table.classes,
             categorical=(False,) * len(self.columns),
             signs=tuple(table.signs[at] for at in self.columns),
+            ordered=True,
+            form=window.recipe.form,
             season=table.season,
             per_year=table.per_year,
         )

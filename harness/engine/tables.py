@@ -10,6 +10,7 @@ import pandas as pd
 
 from harness.engine.evaluation import Evaluation
 from harness.engine.job import FoldResult
+from harness.models.record import record_of
 from harness.protocol import metrics
 from harness.protocol.folds import Fold
 from harness.protocol.metrics import USUAL, Scored
@@ -92,6 +93,9 @@ class Tables:
             variant=entry.variant is not None,
             summary=entry.model.summary,
         )
+        yearly = each.recipe.cv == "rolling" and self.table.season == 1 and not self.table.classes
+        if entry.built_in and yearly:  # the record was measured on such tables
+            row["record"] = record_of(entry.model.name, entry.base)
         if fit := self._fit(each):
             training = metrics.scores(fit[1]).items()
             row["training"] = {f"train_{k}": v for k, v in training if k not in ("skill", "mase")}

@@ -34,6 +34,8 @@ class Context:
     categories: tuple[tuple[str, ...], ...] = ()  # each column's labels by code; () for a number
     unselected: tuple[str, ...] = ()  # the table's features that selection left out
     signs: tuple[int, ...] = ()  # each column's declared effect: 1, -1, or 0 for unknown
+    ordered: bool = False  # whether the rows are one group's periods, oldest first
+    form: str = "level"  # or "growth": a series model gets levels, and may learn their changes
     season: int = 1  # periods in a seasonal cycle
     per_year: float | None = None  # periods in a year, if they have a length
     bounds: tuple[float, float] = (-np.inf, np.inf)  # the target's limits, as the user gave them
@@ -51,6 +53,7 @@ class Lineage:
     # The estimator's parameter `start` overrides it, and TUNER-MODEL sets that parameter.
     start: str | None = None
     aliases: tuple[str, ...] = ()  # other names that papers use, in lower case
+    counterpart: str | None = None  # the model that its name means for a task that it cannot do
     complexity: int = 3  # 0 for a baseline, 1 for a formula, up to 5; the simpler wins a tie
 
 
