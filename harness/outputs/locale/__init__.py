@@ -1,0 +1,1 @@
+"""One catalogue for each language. `python -m harness.outputs.locale` brings them up to date."""
