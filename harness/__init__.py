@@ -18,6 +18,7 @@ _HOMES = {
     "commands.listing": ["list_models", "list_tuners", "list_datasets"],
     "errors": ["InputError", "NotApplicable"],
     "results": ["Results"],
+    "outputs.figures": ["figures"],
     "outputs.files": ["load_results"],
     "models.adapter": ["Model", "Lineage", "Tags"],
     "tuning.space": ["Choice", "Float", "Int"],

@@ -14,10 +14,12 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
+from harness.messages import Message
+from harness.outputs.language import say, speaking
 from harness.outputs.tracking import store
 
 if TYPE_CHECKING:
-    from harness.outputs.tables import Table
+    from harness.outputs.tables import DisplayTable
     from harness.results import Results
 
 Update = Callable[[float, float, str], None]
@@ -32,33 +34,40 @@ _TO_ASCII = str.maketrans(
 
 
 def show(results: "Results") -> None:
-    """Print the tables, the words that go with them, and where to find the rest."""
-    from harness.outputs import tables
+    """Print the answer, the main table, the other words, and where to find the rest."""
+    from harness.outputs import facts, tables
 
     console = Console()
-    title = results.title
-    console.print(_text(console, f"{results.command}: {title}", "bold"))
-    shown = {table.name: table for table in tables.displayed(results) if table.brief}
-    leading = ["leaderboard"]
-    if "forecast" in shown and len(results.leaderboard) == 1:  # nothing is being compared
-        leading = ["forecast", "rates", "elasticities", "leaderboard"]
-        shown.pop("steps", None)
-    for name in leading:
-        if name in shown:
-            _print_table(console, shown.pop(name))
-    unscored = [f"{name} ({status}): {why}" for name, status, why in tables.not_run(results)]
-    _print_section(console, "Without a score", unscored)
-    for table in shown.values():
-        _print_table(console, table)
-    _print_section(console, "Verdict", results.verdict, bullet="")
-    _print_section(console, "Cautions", results.cautions)
-    _print_section(console, "Notes", results.notes)
-    console.print()
+    with speaking(results.run["settings"]["lang"]):
+        console.print(_text(console, f"harness {results.command}: {say(results.title)}", "dim"))
+        scope = [words for words in (facts.leak_warning(results), facts.focus(results)) if words]
+        _print_paragraphs(console, [*scope, *results.verdict[:1]], style="bold")
+        if table := tables.main_table(results):
+            _print_table(console, table)
+        unscored = [
+            Message("{names} ({status}): {why}", names=names, status=status, why=why)
+            for names, status, why in tables.not_run(results)
+        ]
+        _print_list(console, Message("Without a score"), unscored)
+        for paragraph in results.verdict[1:]:
+            _print_paragraphs(console, [paragraph])
+        _print_list(console, Message("Cautions"), results.cautions)
+        _print_list(console, Message("Notes"), results.notes)
+        console.print()
+        for line in _places(results):
+            console.print(_text(console, line), soft_wrap=True)
+
+
+def _places(results: "Results") -> Iterator[Message]:
     if results.path:
-        console.print(_text(console, f"Results: {results.path}"), soft_wrap=True)
-    if results.link:
-        hint = "" if store.server() else " (start it with `harness ui`)"
-        console.print(_text(console, f"MLflow{hint}: {results.link}"), soft_wrap=True)
+        yield Message("Results: {folder}", folder=str(results.path))
+        yield Message(
+            "Report with figures and details: {file}", file=str(results.path / "report.html")
+        )
+    if results.link and store.server():
+        yield Message("MLflow: {link}", link=results.link)
+    elif results.link:
+        yield Message("MLflow (start it with `harness ui`): {link}", link=results.link)
 
 
 def show_rows(records: list[dict[str, Any]]) -> None:
@@ -130,28 +139,27 @@ def _plain_lines(console: Console) -> Update:
 
 
 def _status(console: Console, done: float, total: float, label: str, elapsed: float) -> str:
-    if done <= 0:
+    if done <= total * 1e-6:  # rounding error is no progress
         return _text(console, label).plain
     left = timedelta(seconds=round(elapsed * max(total - done, 0) / done))
     return _text(console, f"about {left} left  {label}").plain
 
 
-def _print_table(console: Console, table: "Table") -> None:
+def _print_table(console: Console, table: "DisplayTable") -> None:
+    from harness.outputs.tables import first_rows
+
+    names = list(table.values)
+    main = names[: len(names) - table.details]
+    wanted = [name for name in names if name in (*main, "skill") and name != "family"]
+    table = table.columns(sorted(wanted, key=("tied_with_best", "knew").__contains__))
     console.print()
     console.print(_text(console, table.title, "bold"))
-    rows = table.text.head(_LONGEST_TABLE)
-    columns = [[name, *rows[name]] for name in rows]
-    while len(columns) > len(table.numeric) - table.details and _too_wide(columns, console):
-        columns.pop()
-    _print_columns(console, columns, table.numeric[: len(columns)], table.keys)
-    if len(table.text) > len(rows):
-        more = f"… and {len(table.text) - len(rows):,} more rows in {table.name}.csv"
-        console.print(_text(console, more))
-
-
-def _too_wide(columns: list[list[str]], console: Console) -> bool:
-    widths = [max(_text(console, cell).cell_len for cell in column) for column in columns]
-    return _span(widths) > console.width
+    rows = [list(table.text), *table.text.head(_LONGEST_TABLE).to_numpy().tolist()]
+    _print_columns(console, list(map(list, zip(*rows, strict=True))), table.numeric, table.keys)
+    if len(table.text) > _LONGEST_TABLE:
+        _print_wrapped(console, first_rows(table, _LONGEST_TABLE))
+    if table.note:
+        _print_wrapped(console, table.note, style="dim")
 
 
 def _span(widths: Iterable[int]) -> int:
@@ -207,16 +215,24 @@ def _blocks(widths: list[int], keys: int, room: int) -> list[list[int]]:
     return blocks
 
 
-def _print_section(console: Console, title: str, items: list[str], bullet: str = "- ") -> None:
-    if not items:
-        return
-    console.print()
-    console.print(_text(console, title, "bold"))
+def _print_paragraphs(console: Console, paragraphs: Sequence[str], style: str = "") -> None:
+    if paragraphs:
+        console.print()
+    for paragraph in paragraphs:
+        _print_wrapped(console, paragraph, style=style)
+
+
+def _print_list(console: Console, title: Message, items: Sequence[str]) -> None:
+    if items:
+        _print_paragraphs(console, [title], style="bold")
     for item in items:
-        lines = _text(console, item).wrap(console, console.width - len(bullet))
-        for count, line in enumerate(lines):
-            lead = " " * len(bullet) if count else bullet
-            console.print(Text(lead + line.plain.rstrip()), soft_wrap=True)
+        _print_wrapped(console, item, bullet="- ")
+
+
+def _print_wrapped(console: Console, words: str, bullet: str = "", style: str = "") -> None:
+    for count, line in enumerate(_text(console, words).wrap(console, console.width - len(bullet))):
+        lead = " " * len(bullet) if count else bullet
+        console.print(Text(lead + line.plain.rstrip(), style), soft_wrap=True)
 
 
 def _listed(value: Any) -> str:
@@ -229,6 +245,7 @@ def _listed(value: Any) -> str:
 
 def _text(console: Console, words: str, style: str = "") -> Text:
     """Words as they are: never markup or control codes, and within the terminal's encoding."""
+    words = say(words) if isinstance(words, Message) else words
     words = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", words)
     if not console.encoding.startswith("utf"):
         words = words.translate(_TO_ASCII)

@@ -2,44 +2,37 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
+from harness.messages import Message, paragraph
+from harness.outputs import facts, terms
+from harness.outputs.language import say
+from harness.outputs.terms import CODES, TITLES, Term
+from harness.protocol.metrics import METRICS
 from harness.results import Results, scored
 from harness.results.tables import SCHEMAS, TableSchema
 
 UNDEFINED = "–"
 
-_HEADERS = {
-    "mae": "MAE",
-    "mape": "MAPE",
-    "r2": "R²",
-    "rmse": "RMSE",
-    "f1": "F1",
-    "auc": "AUC",
-    "tied_with_best": "Tied",
-    "mae_without_breaks": "MAE without breaks",
-    "dataset": "Data set",
-    "datasets": "Data sets",
-    "change": "Change in error",
-    "p": "p",
-    "p_adjusted": "Adjusted p",
-    "flattery_same_rows": "On the same rows",
-}
-_PERCENTAGES = re.compile(r"mape(_.+)?|(.+_)?rate|kept|stability|change")
+_MAIN_METRICS = ("mae", "mape", "r2", "accuracy", "f1", "auc")
+_PERCENTAGES = {"kept", "stability", "change", "inside", "p_above", "probability", "expected_mape"}
 _FIXED_DECIMALS = {
-    **dict.fromkeys(["r2", "skill", "mean_rank", "flattery", "flattery_same_rows"], 2),
-    **dict.fromkeys(["accuracy", "f1", "auc"], 3),
+    **dict.fromkeys(["skill", "mean_rank", "flattery", "flattery_same_rows"], 2),
+    **dict.fromkeys(["r2", "nse", "kge", "accuracy", "balanced_accuracy", "f1", "auc"], 3),
     "seconds": 1,
 }
-_LABELS = {"time", "origin", "group", "fold", "step", "seed"}  # numbers that name, not measure
+_LABELS = {"time", "origin", "start", "end", "group", "fold", "step", "seed"}  # they name a row
+_USERS_TEXT = {"model", "group", "scenario", "feature", "dataset", "term", "value", "saved"}
+_READ_ACROSS = ("forecast lower upper actual", "model_{0} rival_{0}", "{0} train_{0}")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
-class Table:
-    """A table ready to show. `values` and `text` have the same rows and columns."""
+class DisplayTable:
+    """A table ready to show, in the reader's language. `values` and `text` have one shape."""
 
     name: str  # as in `results.tables`
     title: str
@@ -47,82 +40,229 @@ class Table:
     text: pd.DataFrame  # the same as strings, under readable headers
     numeric: list[bool]  # for each column, whether to align it to the right
     keys: int  # how many leading columns identify a row
-    brief: bool  # whether it belongs on the console as well as in the report
-    details: int = 0  # how many trailing columns a narrow console may leave out
+    details: int  # how many trailing columns a narrow page may leave out
+    legend: dict[str, list[Term]]  # by column: what its header and its codes mean
+
+    @property
+    def terms(self) -> list[Term]:
+        """Those that need explaining."""
+        return [*dict.fromkeys(t for column in self.values for t in self.legend.get(column, ()))]
+
+    @property
+    def note(self) -> str:
+        """The terms, explained in sentences."""
+        return say(
+            paragraph(Message("{term}: {meaning}.", term=t, meaning=m) for t, m in self.terms)
+        )
+
+    def columns(self, names: list[str]) -> "DisplayTable":
+        """With only these columns, in this order."""
+        places = [self.values.columns.get_loc(name) for name in names]
+        details = set(self.values.columns[len(self.numeric) - self.details :])
+        return replace(
+            self,
+            values=self.values.iloc[:, places],
+            text=self.text.iloc[:, places],
+            numeric=[self.numeric[place] for place in places],
+            keys=len(set(names) & set(self.values.columns[: self.keys])),
+            details=len(set(names) & details),
+        )
+
+    def rows(self, chosen: Any) -> "DisplayTable":
+        return replace(self, values=self.values[chosen], text=self.text[chosen])
 
 
-_METRICS = "mae mape r2 accuracy f1 auc"
-
-
-def displayed(results: Results) -> list[Table]:
+def displayed(results: Results, with_untitled: bool = False) -> list[DisplayTable]:
     """The tables worth showing, in reading order. The leaderboard has the models that ran."""
-    tables = (display(results, name) for name, schema in SCHEMAS.items() if schema.title)
-    return [table for table in tables if table is not None]
+    names = [name for name, schema in SCHEMAS.items() if schema.title]
+    names.insert(1, "training")
+    names += [name for name in TITLES if with_untitled and name not in names]
+    if not results.table("assumptions").empty:  # it has the rates as given, not just their means
+        names.remove("rates")
+    return [table for name in names if (table := display(results, name))]
 
 
-def display(results: Results, name: str) -> Table | None:
+def display(results: Results, name: str) -> DisplayTable | None:
     """One table ready to show, or None if it has no rows."""
-    view = SCHEMAS.get(name) or TableSchema(name, dict, None, "", "", 1, True, True)
-    frame = results.table(name)
-    if "status" in frame:
-        frame = scored(frame).drop(columns=["status", "reason"], errors="ignore")
+    schema, frame = _view(results, name)
     if frame.empty:
         return None
-    if name == "leaderboard" and len(frame) == 1:  # it has nothing to be tied with
-        frame = frame.drop(columns="tied_with_best", errors="ignore")
-    frame = _with_intervals(frame.reset_index(drop=True))
+    metric = results.metric.name
+    main = " ".join([metric, f"train_{metric}", *_MAIN_METRICS])
+    shown, details = (
+        names.replace("metrics", main).format(metric=metric).split()
+        for names in (schema.shown, schema.details)
+    )
     chosen = [
         column
-        for column in f"{view.shown} {view.details}".replace("metrics", _METRICS).split()
-        or frame.columns
+        for column in dict.fromkeys([*(shown or frame.columns), *details])
         if column in frame and _says_something(frame[column])
     ]
-    title: str = view.title or header(name)
-    if name == "families" and {"optuna", "metaheuristic"} <= set(
+    frame = frame[chosen]
+    headers = {column: terms.header(results, name, column, chosen) for column in chosen}
+    text = pd.DataFrame(_texts(results, frame))
+    return DisplayTable(
+        name=name,
+        title=label(_title(results, schema)),
+        values=frame,
+        text=text.set_axis([say(term.name) for term in headers.values()], axis=1),
+        numeric=[_is_measure(frame[column]) or column.endswith("_interval") for column in chosen],
+        keys=schema.keys,
+        details=len(set(chosen) & set(details) - set(shown)),
+        legend={column: list(terms.legend(frame[column], headers[column])) for column in chosen},
+    )
+
+
+def _view(results: Results, name: str) -> tuple[TableSchema, pd.DataFrame]:
+    """The rows to show, and the schema that picks their columns."""
+    schema = SCHEMAS.get(name) or TableSchema(name, dict, None, "", "", 1, True, True)
+    frame = results.table("leaderboard" if name == "training" else name)
+    if "status" in frame:
+        frame = scored(frame).drop(columns=["status", "reason"], errors="ignore")
+    if name == "training":
+        metrics = dict.fromkeys([results.metric.name, *_MAIN_METRICS, "rmse"])
+        pairs = [f"train_{each} {each}" for each in metrics if f"train_{each}" in frame]
+        schema, frame = (
+            replace(schema, shown=" ".join(["model", *pairs])),
+            frame[: len(pairs) and None],
+        )
+    if name == "leaderboard" and len(frame) == 1:  # it has nothing to be tied with
+        frame = frame.drop(columns="tied_with_best", errors="ignore")
+    if name == "groups" and not frame.empty:  # a group's rows together, best model first
+        places = {model: place for place, model in enumerate(results.leaderboard["model"])}
+        order = frame.assign(
+            group=pd.factorize(frame["group"])[0], model=frame["model"].map(places)
+        )
+        frame = frame.loc[order.sort_values(["group", "model"]).index]
+    if name == "confusion" and not frame.empty:
+        classes = frame[["actual", "predicted"]].map(lambda each: facts.class_name(results, each))
+        frame = frame.assign(**classes)
+    if name == "probabilities" and not frame.empty:
+        frame = _with_class_names(results, frame)
+    return schema, _with_intervals(frame.reset_index(drop=True))
+
+
+def _with_class_names(results: Results, table: pd.DataFrame) -> pd.DataFrame:
+    """The target's states, also where it is a condition."""
+    data = results.run["dataset"]
+    if data["threshold"] is None:
+        return table
+    target, given = data["target"], table["given"].fillna("")
+    for code in "01":
+        named = f"{target} {facts.class_name(results, code)}"
+        condition = rf"(?:^|(?<=, )|(?<=; )){re.escape(target)} ?= ?{code}(?=$|[,;])"
+        given = given.map(lambda text: re.sub(condition, lambda _: named, text))  # noqa: B023
+    names = table["state"].map(lambda state: facts.class_name(results, state))
+    return table.assign(state=names.where(table["variable"] == target, table["state"]), given=given)
+
+
+def _title(results: Results, schema: TableSchema) -> str:
+    title = schema.title or TITLES.get(schema.name) or terms.spelt_out(schema.name)
+    if schema.name == "families" and {"optuna", "metaheuristic"} <= set(
         scored(results.leaderboard)["family"]
     ):
-        title = "Optuna against the metaheuristics"
-    if name in ("leaderboard", "steps", "families") and results.leaking:
-        title += " (LEAKING: these scores flatter the models)"
-    text = {column: format_column(frame[column]) for column in chosen}
-    if name == "families":  # scores that are read across get the same decimals
-        ours, theirs = f"model_{results.metric.name}", f"rival_{results.metric.name}"
-        both = format_column(pd.concat([frame[ours], frame[theirs]]).rename(ours))
-        text[ours], text[theirs] = both[: len(frame)], both[len(frame) :]
-    return Table(
-        name=name,
-        title=title,
-        values=frame[chosen],
-        text=pd.DataFrame({header(column): text[column] for column in chosen}),
-        numeric=[_is_measure(frame[column]) or column.endswith("_interval") for column in chosen],
-        keys=view.keys,
-        brief=view.console and "fold" not in frame,
-        details=len(set(chosen) & set(view.details.split())),
+        title = Message("Optuna against the metaheuristics")
+    if schema.name in ("leaderboard", "steps", "families") and results.leaking:
+        title = Message("{title} ({warning})", title=title, warning=facts.LEAK_WARNING)
+    return title
+
+
+def _texts(results: Results, frame: pd.DataFrame) -> dict[str, list[str]]:
+    texts = {}
+    for names in _READ_ACROSS:  # these get the same decimals
+        columns = [name for name in names.format(results.metric.name).split() if name in frame]
+        if len(columns) > 1:
+            cells = format_column(pd.concat([frame[name] for name in columns]).rename(columns[0]))
+            texts |= {
+                name: cells[at * len(frame) :][: len(frame)] for at, name in enumerate(columns)
+            }
+    for name in frame.columns.difference(list(texts)):
+        if _is_measure(frame[name]):
+            texts[name] = format_column(frame[name])
+        else:
+            known = {value: cell(results, name, value) for value in frame[name].dropna().unique()}
+            texts[name] = [known.get(value, "") for value in frame[name]]
+    return {name: texts[name] for name in frame}
+
+
+def cell(results: Results, column: str, value: Any) -> str:
+    """A cell that is no measurement: a code or a sentence of ours is translated."""
+    if isinstance(value, str) and column not in _USERS_TEXT:
+        code = CODES.get(column, {}).get(value)
+        value = code.name if code else results.cell_messages.get(value, value)
+    if column in ("value", "saved") and re.fullmatch(r"-?\d+\.\d{5,}(e-?\d+)?", str(value)):
+        return f"{float(value):.4g}"  # a hyper-parameter
+    return label(value)
+
+
+def main_table(results: Results) -> DisplayTable | None:
+    """The one table that answers the command."""
+    for name in ("totals", "forecast"):
+        if table := display(results, name):
+            return overview(table, results)
+    return display(results, "audit") or display(results, "leaderboard")
+
+
+def overview(table: DisplayTable, results: Results) -> DisplayTable:
+    """A forecast for reading: every period of one series, or the last period of every group."""
+    if "group" in table.values and table.values["group"].nunique() > 1:
+        last = table.values["time"] == table.values.groupby("group")["time"].transform("max")
+        title = Message("Forecast for the last period, by group")
+        table = replace(table.rows(last), title=label(title))
+    return side_by_side(table, results)
+
+
+def side_by_side(table: DisplayTable, results: Results) -> DisplayTable:
+    """A forecast with a row for each period, and a column for each scenario."""
+    names = list(table.values)
+    if table.values["scenario"].nunique() == 1:
+        return replace(
+            table.columns([n for n in names if n not in ("model", "scenario")]),
+            keys=1 + ("group" in names),
+        )
+    text = table.text.set_axis(names, axis=1)
+    keys = [name for name in ("group", "time", "actual") if name in names]
+    rows = text.groupby(keys, sort=False).ngroup()
+    wide = table.rows(~rows.duplicated()).columns(keys)
+    values, cells = wide.values.copy(), [wide.text]
+    for place, (scenario, own) in enumerate(text.groupby("scenario", sort=False)):
+        spans = map(span, own["lower"], own["upper"])
+        columns = {scenario: [f"{a} ({b})" for a, b in zip(own["forecast"], spans, strict=True)]}
+        if "p_above" in own:
+            chance = Message("{scenario}: chance above the cap", scenario=scenario)
+            columns[label(chance)] = list(own["p_above"])
+        part = pd.DataFrame(columns, rows[own.index]).reindex(rows[values.index], fill_value="")
+        cells.append(part.set_axis(values.index))
+        values[[f"scenario_{place}_{at}" for at in range(len(columns))]] = cells[-1].to_numpy()
+    in_brackets = Term(Message("In brackets"), facts.interval_name(results))
+    legend = {"scenario_0_0": [*table.legend["scenario"], in_brackets]}
+    numeric = wide.numeric + [True] * (values.shape[1] - len(keys))
+    text = pd.concat(cells, axis=1)
+    return replace(
+        wide, values=values, text=text, numeric=numeric, keys=1 + ("group" in keys), legend=legend
+    )
+
+
+def first_rows(table: DisplayTable, count: int) -> Message:
+    return Message(
+        "These are the first {count:,} of {total:,} rows. {name}.csv has all of them.",
+        count=count,
+        total=len(table.text),
+        name=table.name,
     )
 
 
 def not_run(results: Results) -> list[tuple[str, str, str]]:
     """(names, status, reason) for the rows without a score; one entry per reason."""
-    names: dict[tuple[str, str], list[str]] = {}
+    names: dict[tuple[str, ...], list[str]] = {}
     for table, qualifier in [("leaderboard", ""), ("audit", "evaluation"), ("scores", "dataset")]:
         listed = {name for group in names.values() for name in group}
         for row in results.table(table).to_dict("records"):
             if row["status"] != "ok" and row["model"] not in listed:
                 name = f"{row['model']} / {row[qualifier]}" if qualifier else row["model"]
-                names.setdefault((row["status"], _label(row["reason"])), []).append(name)
+                why = tuple(cell(results, column, row[column]) for column in ("status", "reason"))
+                names.setdefault(why, []).append(name)
     return [(", ".join(group), status, reason) for (status, reason), group in names.items()]
-
-
-def header(column: str) -> str:
-    """A column's readable name.
-
-    >>> header("mae_sd"), header("inner_loss")
-    ('MAE SD', 'Inner loss')
-    """
-    words = _HEADERS.get(column) or " ".join(
-        (_HEADERS | {"sd": "SD"}).get(word, word) for word in column.split("_")
-    )
-    return words if words == "p" else words[:1].upper() + words[1:]
 
 
 def number(value: float, decimals: int | None = None) -> str:
@@ -145,10 +285,13 @@ def percent(value: float) -> str:
 
 def format_column(values: pd.Series) -> list[str]:
     """A column as strings, in the style its name calls for, with decimal points that line up."""
-    name = str(values.name)
     if not _is_measure(values):
-        return [_label(value) for value in values]
-    if _PERCENTAGES.fullmatch(name):
+        return [label(value) for value in values]
+    name = terms.metric_in(str(values.name))[1]
+    if name == "rate":  # as it was given: 5.25% is not 5.2%
+        return [UNDEFINED if pd.isna(v) else f"{round(100 * v, 2) + 0:g}%" for v in values]
+    is_percent = name in METRICS and METRICS[name].unit == "percent"
+    if is_percent or name in _PERCENTAGES or name.endswith("_rate"):
         return [percent(value) for value in values]
     if name in ("p", "p_adjusted"):
         return ["<0.001" if value < 0.001 else number(value, 3) for value in values.astype(float)]
@@ -172,12 +315,19 @@ def _decimals(value: float) -> int:
     return max(0, 3 - math.floor(math.log10(abs(value)))) if value else 0
 
 
-def _label(value: Any) -> str:
-    if pd.isna(value):
-        return ""
+def label(value: Any) -> str:
+    """A value as one line of text. A message is translated, and other text stays as it is."""
     if pd.api.types.is_bool(value):
-        return "yes" if value else "no"
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+        value = Message("yes") if value else Message("no")
+    elif pd.isna(value):
+        return ""
+    elif isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return _CONTROL.sub(" ", str(say(value) if isinstance(value, Message) else value))
+
+
+def span(low: str, high: str) -> str:
+    return label(Message("{low} to {high}", low=low, high=high))
 
 
 def _is_measure(values: pd.Series) -> bool:
@@ -198,7 +348,10 @@ def _with_intervals(frame: pd.DataFrame) -> pd.DataFrame:
         if (high := f"{name}_high") not in frame:
             continue
         ends = format_column(pd.concat([frame[low], frame[high]]).rename(name))
-        spans = [f"{a} to {b}" for a, b in zip(ends[: len(frame)], ends[len(frame) :], strict=True)]
-        frame = frame.assign(**{low: pd.Series(spans).where(frame[low].notna())})
+        spans = list(map(span, ends[: len(frame)], ends[len(frame) :]))
+        frame = frame.assign(**{low: pd.Series(spans, dtype=object).where(frame[low].notna())})
         frame = frame.rename(columns={low: f"{name}_interval"}).drop(columns=high)
     return frame
+
+
+Table = DisplayTable

@@ -24,7 +24,8 @@ class TableSchema:
     name: str
     row: type
     title: Message | None  # without one, the table is written but not shown
-    shown: str  # the columns for readers, in order; by default all. `metrics` is the main ones.
+    shown: str  # the columns for readers, in order; by default all. `metrics` is the main ones,
+    # and `{metric}` the name of the one that ranks models.
     details: str  # more columns, which a narrow terminal leaves out
     keys: int  # how many leading columns identify a row
     console: bool  # whether the terminal shows it, as well as the report
@@ -83,8 +84,8 @@ def frame_of(row: type[Row], rows: Iterable[Row]) -> pd.DataFrame:
 @table(
     "leaderboard",
     Message("Leaderboard"),
-    "model family knew mean_rank metrics mae_sd accuracy_sd tied_with_best",
-    "skill mae_interval accuracy_interval mae_without_breaks rmse balanced_accuracy log_loss "
+    "model family knew mean_rank metrics {metric}_sd tied_with_best",
+    "skill {metric}_interval {metric}_without_breaks rmse balanced_accuracy log_loss "
     "datasets evaluations seconds",
     console=True,
     no_rows=True,
@@ -248,7 +249,7 @@ class PairRow(TypedDict):
 @table(
     "families",
     Message("Families compared"),
-    "comparison model model_mae model_accuracy rival rival_mae rival_accuracy finding",
+    "comparison model model_{metric} rival rival_{metric} finding",
     "p_adjusted",
     keys=2,
     console=True,

@@ -1,1 +1,0 @@
-"""Chart primitives that write SVG. They know nothing of results."""
