@@ -2,24 +2,24 @@
 
 from typing import Any
 
-from harness.analysis.verdict import judge
+from harness.analysis.comparison import compare
 from harness.commands.command import Command
 from harness.data.dataset import Dataset
-from harness.engine.entries import Entry
 from harness.engine.evaluation import Evaluation
 from harness.errors import InputError
-from harness.forecasting import notices
-from harness.forecasting.outlook import Outlook, outlook_for
-from harness.forecasting.projection import Projection, tables_of
+from harness.forecasting.checks import choose, findings_of
+from harness.forecasting.drivers import futures_for
+from harness.forecasting.findings import Findings
+from harness.forecasting.projection import Projection, Studies, tables_of
 from harness.forecasting.scenarios import scenarios_for
 from harness.forecasting.scope import scope_for
+from harness.forecasting.totals import Total
 from harness.models import FORECASTER
+from harness.outputs.forecast_verdict import word_forecast
+from harness.outputs.verdicts import word_bench
 from harness.protocol.study import Study
-from harness.protocol.table import Table
 from harness.results import Results
 from harness.settings import Settings
-
-SPREAD_SEEDS = 3  # a stochastic model's forecast is repeated this often, unless --seeds says
 
 
 def forecast(source: Any, **options: Any) -> Results:
@@ -31,30 +31,28 @@ def forecast(source: Any, **options: Any) -> Results:
     with Command("forecast", source, options) as command:
         dataset, settings = command.dataset, command.settings
         _check_forecastable(dataset, settings)
-        table = Table.of(dataset)
-        scope = scope_for(dataset, table, settings)
-        outlooks = [
-            outlook_for(scenario, dataset, table, scope, settings.driver_model)
-            for scenario in scenarios_for(dataset, settings, scope.origin + 1)
-        ]
-        kinds = ["forecast" if each.forecasts_drivers else settings.drivers for each in outlooks]
-        by_kind = {
-            kind: Study.of(dataset, settings.model_copy(update={"drivers": kind}), scope.steps)
-            for kind in set(kinds)
-        }
-        pasts = [by_kind[kind] for kind in kinds]
-        aheads = [pasts[0].ahead(each.dataset, scope.origin, scope.asked) for each in outlooks]
-        entries = command.entries(pasts[0], [FORECASTER])
+        # A variant may use a driver that the other models do not.
+        with_every_driver = Study.of(dataset, settings, 1).dataset if settings.variants else dataset
+        scope = scope_for(with_every_driver, settings)
+        total = Total.of(scope, settings) if settings.total else None
+        futures = futures_for(scenarios_for(scope, settings), scope, settings.driver_model)
+        studies = Studies(dataset, settings, futures)
+        entries = command.entries(studies.scored, [FORECASTER])
         scope.require_drivers(any(entry.model.drivers == "given" for entry in entries))
-        projections = [_projections(entry, outlooks, pasts, aheads) for entry in entries]
-        every = [e for own in projections for each in own for e in (each.tested, each.forecast)]
-        command.claim(dataset.name, every)
-        command.evaluate(list(dict.fromkeys(every)))
 
-        results = command.results(pasts[0], [_shown(own) for own in projections])
-        judge(results)
-        results.notes += scope.notes
-        _report(results, projections)
+        models = {entry.label: studies.projections(entry) for entry in entries}
+        forecasts = dict.fromkeys(each.forecast for own in models.values() for each in own)
+        work = [*map(studies.on_leaderboard, entries), *(each.evaluation for each in forecasts)]
+        command.claim(dataset.name, work)
+        command.evaluate(work)
+        # Only now is it known which models gave no intervals of their own.
+        more = (backtest for each in forecasts for backtest in each.backtests.values())
+        command.evaluate([each for each in dict.fromkeys(more) if each not in work])
+
+        shown = [_failure(models[each.label]) or studies.on_leaderboard(each) for each in entries]
+        results = command.results(studies.scored, shown)
+        word_bench(results, compare(results))
+        word_forecast(results, _add_forecast(results, models, total, settings))
         return command.publish(results)
 
 
@@ -75,45 +73,38 @@ def _check_forecastable(dataset: Dataset, settings: Settings) -> None:
         )
 
 
-def _projections(
-    entry: Entry, outlooks: list[Outlook], pasts: list[Study], aheads: list[Study]
-) -> list[Projection]:
-    """One for each scenario. Scenarios that share a backtest share its evaluation."""
-    tested = {id(past): Evaluation(past, entry) for past in pasts}
-    seeds = pasts[0].settings.seeds or SPREAD_SEEDS
-    return [
-        Projection(outlook, past, tested[id(past)], ahead, Evaluation(ahead, entry, seeds))
-        for outlook, past, ahead in zip(outlooks, pasts, aheads, strict=True)
-    ]
+def _failure(projections: list[Projection]) -> Evaluation | None:
+    """Whatever stopped a model's forecast. The leaderboard shows it in place of the backtest."""
+    evaluations = (each.forecast.evaluation for each in projections)
+    return next((each for each in evaluations if each.failure), None)
 
 
-def _shown(projections: list[Projection]) -> Evaluation:
-    """What the leaderboard shows: the first backtest, or whatever stopped a forecast."""
-    stopped = (each.forecast for each in projections if each.forecast.failure)
-    return next(stopped, projections[0].tested)
-
-
-def _report(results: Results, projections: list[list[Projection]]) -> None:
-    """Forecast with the model that has the best backtest; keep the others as alternatives."""
-    by_label = {own[0].label: own for own in projections}
-    ranked = [by_label[label] for label in results.leaderboard["model"]]
-    ranked = [own for own in ranked if not any(each.forecast.failure for each in own)]
-    if not ranked and not results.failed:
-        board = results.leaderboard
+def _add_forecast(
+    results: Results, models: dict[str, list[Projection]], total: Total | None, settings: Settings
+) -> Findings | None:
+    """Choose one model, and keep the other models' forecasts as alternatives."""
+    board = results.leaderboard
+    able = board[[_failure(models[label]) is None for label in board["model"]]]
+    results.run["recommended"] = results.run["expected_mape"] = None
+    if able.empty and not results.failed:
         reasons = "; ".join(board["model"] + " " + board["reason"])
         raise InputError(f"No model can forecast this table: {reasons}. Try --models {FORECASTER}.")
-    results.run["expected_mape"] = ranked[0][0].expected_mape if ranked else None
-    if not ranked:
-        results.verdict = ["No model gave a forecast. The leaderboard says why."]
-        return
-    chosen, comparison = ranked[0], results.verdict[:1] if len(ranked) > 1 else []
-    results.tables |= tables_of(ranked)
-    results.verdict = [*notices.verdict(chosen, len(ranked) - 1), *comparison]
-    results.notes += [
-        *notices.notes(chosen),
-        *(n for own in ranked[1:] for n in notices.crossings(own)),
-    ]
+    if able.empty:
+        return None
+    label, choice = choose(able, FORECASTER)
+    chosen, others = models[label], [models[name] for name in able["model"] if name != label]
+    alternatives = [each for own in others for each in own]
+    results.tables |= tables_of(chosen, alternatives, total.members if total else None)
+    summed = None
+    if total:
+        results.tables["totals"], summed = total.add_up(chosen, settings)
+    scores = able.set_index("model").loc[label]
+    found = findings_of([chosen, *others], choice, FORECASTER, scores, summed)
+    results.run["recommended"] = label
+    results.run["expected_mape"] = found.scenarios[0].expected_mape
     results.run["forecast"] = {
-        "model": chosen[0].label,
-        "expected_mape": {each.outlook.scenario.name: each.expected_mape for each in chosen},
+        "model": label,
+        "expected_mape": {each.name: each.expected_mape for each in found.scenarios},
+        "interval": "backtest" if False in chosen[0].forecast.backtests else "model",
     }
+    return found

@@ -111,7 +111,7 @@ class Chronos:
 
     def spread(self, X: np.ndarray) -> np.ndarray:
         """The model's 10% and 90% points, which take the drivers as known."""
-        return self.batch_.quantiles(self.place_, np.asarray(X, float))[:, [0, 2, 0, 2]]
+        return self.batch_.quantiles(self.place_, np.asarray(X, float))[:, [0, 2]]
 
 
 CHRONOS = Model(

@@ -49,7 +49,7 @@ class _Classical:
 
     def spread(self, X: np.ndarray) -> np.ndarray:
         """The library's 10% and 90% points, which take the drivers as known."""
-        return np.tile(self._in_units(self._interval, X, 2).T, 2)
+        return self._in_units(self._interval, X, 2).T
 
     def _in_units(self, rows_of: Callable[[np.ndarray], Any], X: Any, rows: int) -> np.ndarray:
         values = np.full((rows, len(X)), self.last_)

@@ -65,29 +65,36 @@ def _stands_out(swings: np.ndarray, explained: np.ndarray, period: int) -> bool:
     return bool(between > 3 * within)
 
 
-def smooth(y: np.ndarray, grid: np.ndarray) -> tuple[np.ndarray, float, float, np.ndarray]:
+def smooth(y: np.ndarray, grid: np.ndarray) -> tuple[np.ndarray, ...]:
     """The best of a grid of damped trends: its parameters, last level, slope and one-step errors.
 
-    Errors are linear in the starting level and slope, so the filter also tracks the effect of one
-    unit of each, and least squares then gives every candidate its best start.
+    `y` is one series, or has a column for each of several. Errors are linear in the starting level
+    and slope, so the filter also tracks the effect of one unit of each, and least squares then
+    gives every candidate its best start.
     """
     alpha, share, phi = grid
-    beta = alpha * share
-    level, slope = np.zeros((2, 3, len(alpha)))
-    level[1] = slope[2] = 1
+    beta, series = alpha * share, y.reshape(len(y), -1)
+    level, slope = np.zeros((2, 2 + series.shape[1], len(alpha)))
+    level[0] = slope[1] = 1
     errors = np.zeros((len(y), *level.shape))
-    errors[:, 0] = (y - y[0])[:, None]
+    errors[:, 2:] = (series - series[0])[..., None]
     for error in errors:
         slope *= phi
         level += slope
         error -= level
         level += alpha * error
         slope += beta * error
-    gram = errors.transpose(2, 1, 0) @ errors.transpose(2, 0, 1)
-    start = np.linalg.solve(gram[:, 1:, 1:] + 1e-12 * np.eye(2), -gram[:, 1:, :1])
-    best = np.argmin(gram[:, 0, 0] + (gram[:, :1, 1:] @ start).ravel())
-    mix = np.r_[1, start[best, :, 0]]
-    return grid[:, best], y[0] + mix @ level[:, best], mix @ slope[:, best], errors[..., best] @ mix
+    products = errors[:, :2].transpose(2, 1, 0) @ errors.transpose(2, 0, 1)
+    start = np.linalg.solve(products[..., :2] + 1e-12 * np.eye(2), -products[..., 2:])
+    squares = np.einsum("tsk,tsk->ks", errors[:, 2:], errors[:, 2:])
+    best = np.argmin(squares + (products[..., 2:] * start).sum(axis=1), axis=0)
+    each = np.arange(len(best))
+
+    def started(parts: np.ndarray) -> np.ndarray:
+        return parts[..., 2 + each, best] + (parts[..., :2, best] * start[best, :, each].T).sum(-2)
+
+    found = grid[:, best], series[0] + started(level), started(slope), started(errors)
+    return tuple(part if y.ndim > 1 else part[..., 0] for part in found)
 
 
 class _Smoother:
@@ -133,11 +140,18 @@ class DampedTrend(_Smoother):
     [3.9, 4.71]
     """
 
+    def extend_columns(self, y: np.ndarray, steps: int) -> np.ndarray:
+        """The next values of many series without seasons. Each is a column, here and in `y`."""
+        self._fit(y)
+        return self._extend(np.arange(1, steps + 1)[:, None])
+
     def _fit(self, y: np.ndarray) -> np.ndarray:
         fitted = self._smooth(y)
         limit = self.level_ + self.slope_ * self.phi_ / (1 - self.phi_)
-        self.in_logs_ = limit <= 0 < y.min()
-        return np.exp(self._smooth(np.log(y))) if self.in_logs_ else fitted
+        self.in_logs_ = (limit <= 0) & (y.min(axis=0) > 0)
+        if not self.in_logs_.any():
+            return fitted
+        return self._from_logs(self._smooth(np.log(y, where=self.in_logs_, out=y.copy())))
 
     def _smooth(self, y: np.ndarray) -> np.ndarray:
         if len(y) < 4:  # every candidate would fit exactly
@@ -147,8 +161,10 @@ class DampedTrend(_Smoother):
         return y - errors
 
     def _extend(self, steps: np.ndarray) -> np.ndarray:
-        path = self.level_ + self.slope_ * np.cumsum(self.phi_**steps)
-        return np.exp(path) if self.in_logs_ else path
+        return self._from_logs(self.level_ + self.slope_ * np.cumsum(self.phi_**steps, axis=0))
+
+    def _from_logs(self, values: np.ndarray) -> np.ndarray:
+        return np.exp(values, where=self.in_logs_, out=values.copy())
 
 
 THETA = Model(

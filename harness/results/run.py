@@ -68,6 +68,7 @@ class FriedmanRecord(TypedDict):
 class ForecastRecord(TypedDict):
     model: str
     expected_mape: dict[str, float | None]  # by scenario
+    interval: NotRequired[Literal["model", "backtest"]]  # what the intervals were made from
 
 
 class RunRecord(TypedDict):

@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import harness
+
 
 @pytest.fixture
 def quiet(tmp_path_factory):
@@ -12,6 +14,11 @@ def quiet(tmp_path_factory):
         "progress": False,
         "out": tmp_path_factory.mktemp("out"),
     }
+
+
+@pytest.fixture
+def forecast(quiet):
+    return lambda table, **options: harness.forecast(table, target="waste", **quiet() | options)
 
 
 @pytest.fixture

@@ -11,11 +11,6 @@ from harness.errors import InputError
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.fixture
-def forecast(quiet):
-    return lambda table, **options: harness.forecast(table, target="waste", **quiet() | options)
-
-
 def by_scenario(results):
     return results.forecast.pivot(index="time", columns="scenario", values="forecast")
 
@@ -102,7 +97,7 @@ def test_anhui_scenarios_are_ordered_whatever_the_seed(quiet):
     paths = by_scenario(first)
     assert ((paths.low < paths.middle) & (paths.middle < paths.high)).all()
     assert paths.equals(by_scenario(second))
-    assert "beyond the 5 that could be backtested" in words(first)
+    assert "only 5 could be tested" in words(first)
     assert "leave the range of the data" in words(first)
 
 
@@ -153,7 +148,7 @@ def test_a_long_history_is_backtested_over_the_whole_horizon(forecast):
     waste = 100 + np.random.default_rng(0).normal(0, 1, 60)
     results = forecast(pd.DataFrame({"year": range(1960, 2020), "waste": waste}), horizon=20)
     assert results.predictions.step.max() == 20
-    assert "beyond" not in words(results)
+    assert "could be tested" not in words(results)
 
 
 def test_the_plan_template_runs(quiet):

@@ -6,12 +6,6 @@ import pytest
 
 import harness
 from harness.errors import InputError
-from harness.outputs import console
-
-
-@pytest.fixture
-def forecast(quiet):
-    return lambda table, **options: harness.forecast(table, target="waste", **quiet() | options)
 
 
 def words(results):
@@ -35,7 +29,7 @@ def test_quarterly_rates_and_years_as_ends(forecast, town):
     table = town.drop(columns="year").assign(quarter=quarters)
     results = forecast(table, train_until=2022, until=2023, growth={"gdp": "5%"})
     assert results.forecast.time.tolist() == list(quarters[-4:])
-    assert "5.0% every quarter is 21.6% a year" in words(results)
+    assert "5.0% a period is 21.6% a year" in words(results)
     missed = np.mean(np.abs(results.forecast.forecast.to_numpy() / town.waste[-4:] - 1))
     assert f"realised MAPE of base is {missed:.1%}" in words(results)
 
@@ -48,14 +42,14 @@ def test_only_a_target_that_has_been_negative_goes_below_zero(forecast, model):
     assert forecast(yearly(falling - 1), models=model).forecast.forecast.max() < 0
 
 
-def test_a_share_past_100_is_pointed_out_after_the_forecast(quiet, capsys):
+@pytest.mark.parametrize("model", ["ensemble", "drift"])
+def test_a_share_stops_at_100_unless_its_bounds_say_otherwise(quiet, model):
     table = yearly(np.linspace(50, 99, 20), "rate(%)")
-    results = harness.forecast(table, target="rate", **quiet())
-    assert "rate(%) passes 100% in base (2020)" in words(results)
-    console.show(results)
-    printed = capsys.readouterr().out
-    assert printed.splitlines()[2] == "Forecast"
-    assert "Tied" not in printed
+    results = harness.forecast(table, target="rate", models=model, **quiet())
+    assert results.forecast.upper.max() == 100
+    assert "looks like a share" in words(results)
+    freed = harness.forecast(table, target="rate", models=model, bounds="0,500", **quiet())
+    assert freed.forecast.forecast.max() > 105
 
 
 def test_a_history_too_short_for_seasons_says_so(forecast):

@@ -21,7 +21,7 @@ def test_arima_with_a_given_order_is_the_plain_library_call(town):
     plain = ARIMA(y[:20], X[:20], order=(1, 1, 0)).fit().get_forecast(4, exog=X[20:])
     ours = Arima(order=[1, 1, 0]).fit(X[:20], y[:20])
     assert ours.predict(X[20:]) == pytest.approx(plain.predicted_mean, rel=2e-3)
-    assert ours.spread(X[20:])[:, :2] == pytest.approx(plain.conf_int(alpha=0.2), rel=2e-3)
+    assert ours.spread(X[20:]) == pytest.approx(plain.conf_int(alpha=0.2), rel=2e-3)
 
 
 def test_arima_finds_the_order_and_the_driver_that_matters():
@@ -51,7 +51,7 @@ def test_ets_is_the_plain_library_call_of_the_form_that_it_names():
     assert ours.explain()["forms"] == [{"form": "ETS(A,A,N)"}]
     plain = ETSModel(pd.Series(y), trend="add").fit(disp=False).get_prediction(40, 44)
     assert ours.predict(none(5)) == pytest.approx(plain.predicted_mean, rel=2e-3)
-    assert ours.spread(none(5))[:, :2] == pytest.approx(np.array(plain.pred_int(0.2)), rel=2e-3)
+    assert ours.spread(none(5)) == pytest.approx(np.array(plain.pred_int(0.2)), rel=2e-3)
 
 
 @pytest.mark.parametrize("estimator", [Arima, Ets])
@@ -65,7 +65,7 @@ def test_a_season_is_kept_across_a_gap(estimator, season, cycles):
     model.context = Context(season=season)
     predicted = model.fit(none(len(y)), y).predict(none(season))
     assert predicted == pytest.approx(truth[-season:], rel=0.06)
-    lower, upper = model.spread(none(season))[:, :2].T
+    lower, upper = model.spread(none(season)).T
     assert ((lower < predicted) & (predicted < upper)).all()
 
 
