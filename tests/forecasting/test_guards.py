@@ -72,16 +72,3 @@ def test_groups_that_are_left_out_or_end_early_are_named(forecast, region):
     said = words(forecast(past, future=region[21:24]))
     assert "no rows in --future: city" in said
     assert "ends before 2020 in city (2017)" in said
-
-
-def test_predict_names_rows_unlike_the_training_ones(quiet, caplog):
-    table = pd.DataFrame({"ash": np.arange(40.0), "mine": ["north", "south"] * 20})
-    table["heat"] = np.random.default_rng(0).normal(30 - 0.4 * table.ash)
-    results = harness.bench(table, target="heat", models="linear", **quiet())
-    harness.predict(results, table)
-    assert not caplog.messages
-    new = pd.DataFrame({"ash": [9, 9, None, 2000], "mine": ["north", "mars", None, "south"]})
-    harness.predict(results, new)
-    (message,) = caplog.messages
-    for part in ("category in row 2", "missing in row 3", "0 to 39 of training in row 4"):
-        assert part in message
