@@ -80,7 +80,9 @@ def ssa() -> None:
     """The search for a network's starting weights, per evaluation, against mealpy."""
     import torch
 
+    from harness.models.adapter import Context
     from harness.models.networks.estimators import NetworkRegressor
+    from harness.tuning.optimisers import SSA
 
     torch.set_num_threads(1)
     rows = []
@@ -88,6 +90,7 @@ def ssa() -> None:
         rng = np.random.default_rng(0)
         X, y = rng.normal(size=(size, features)), rng.normal(size=size)
         network = NetworkRegressor(hidden, start="ssa", trainer="gd", epochs=1)
+        network.context = Context(tuners={"ssa": SSA})
         ours = min(timeit.repeat(lambda: network.fit(X, y), number=1))  # noqa: B023
         ours /= network.start_budget
         script = [peer("plain"), PEERS / "plain_ssa.py", *map(str, (size, features, hidden))]

@@ -9,10 +9,10 @@ from functools import partial
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, lapack
-from scipy.spatial.distance import cdist
 from sklearn.svm import _libsvm
 
 from harness.models.adapter import Fitter, Predictor, only_positive
+from harness.models.kernels import rbf_kernel
 
 SMALL_ROWS = 200  # up to here libsvm is always quick
 STEPS_PER_ROW = 10  # libsvm's chance to finish first
@@ -38,13 +38,6 @@ def svr_trials(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
         return lambda rows: rbf_kernel(rows, X, gamma) @ weights + bias
 
     return lambda params: solve(**only_positive(params, "C", "gamma", "epsilon"))
-
-
-def rbf_kernel(rows: np.ndarray, others: np.ndarray, gamma: float) -> np.ndarray:
-    exponents = cdist(rows, others, "sqeuclidean")
-    exponents *= -gamma
-    # The floor keeps clear of subnormal numbers, on which arithmetic is many times slower.
-    return np.exp(np.maximum(exponents, -60, out=exponents), out=exponents)
 
 
 def interior_point(

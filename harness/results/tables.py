@@ -485,6 +485,17 @@ class ElasticityRow(TypedDict):
     upper: NotRequired[float]
 
 
+@table("convergence", from_models=True)
+class ConvergenceRow(TypedDict):
+    """A search for starting weights: where its best loss fell, and its last evaluation."""
+
+    model: str
+    fold: int
+    group: NotRequired[str | None]
+    evaluation: int
+    best_loss: float
+
+
 @table("forms", Message("Forms chosen by ARIMA and ETS"), keys=2, from_models=True)
 class FormRow(TypedDict):
     model: str

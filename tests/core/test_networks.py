@@ -5,10 +5,12 @@ import pytest
 import torch
 from scipy.optimize import minimize
 
+from harness.models.adapter import Context
 from harness.models.grey import GM11
 from harness.models.networks import batched
 from harness.models.networks.batched import Networks, Objective
 from harness.models.networks.estimators import GreyMLP, NetworkRegressor
+from harness.tuning.optimisers import SSA
 
 torch.set_num_threads(1)
 
@@ -61,8 +63,10 @@ def test_every_trainer_reaches_the_minimum_that_bfgs_finds(train):
 
 def test_the_sparrows_start_is_better_than_a_random_one():
     objective, weights = problem([4, 3, 1])
-    start = NetworkRegressor(start="ssa").search_start(objective, np.random.default_rng(0))
-    assert objective.errors(torch.from_numpy(start)[None]) < objective.errors(weights).min()
+    start = NetworkRegressor(start="ssa", context=Context(tuners={"ssa": SSA}), epochs=1)
+    start.fit(objective.inputs.T.numpy(), objective.targets[0].numpy())
+    best = start.explain()["convergence"][-1]["best_loss"]
+    assert best < objective.errors(weights).min() * 2 / 30
 
 
 def test_gm_mlp_is_a_network_on_the_drivers_grey_curves():

@@ -150,7 +150,7 @@ def test_values_must_be_positive(kind, value):
 
 def test_a_pole_is_refused_with_its_period():
     model = fit(Verhulst(), 1 / np.linspace(1, 0.3, 8))  # reaches infinity at period 11
-    with pytest.raises(NotApplicable, match=r"blows up at period 1[12]"):
+    with pytest.raises(NotApplicable, match=r"without limit at period 1[12]"):
         model.predict(periods(10))
 
 
