@@ -1,6 +1,6 @@
 """The figures in docs/speed.md. Usage: speed.py [SECTION...]; run it on a quiet machine.
 
-By default: plain ssa pycaret engine. On request, as they take longer: datasets sizes models large.
+By default: plain ssa pycaret engine. On request, as they take longer: datasets sizes large.
 """
 
 import json
@@ -177,24 +177,6 @@ def sizes() -> None:
     print_table(["seconds", "inspect", "bench", "predict", "audit", "duel"], rows)
 
 
-def models() -> None:
-    """Milliseconds to fit each model once, untuned, and predict; series models on a series."""
-    rows, options = [], {"budget": 0, "cache": False, "tracking": False, "progress": False}
-    for model in harness.list_models():
-        cells = []
-        for size in (20, 500, 6000):
-            table, extra = sample_table(size * 5 // 4), {"repeats": 1}
-            if model["kind"] == "series":
-                table, extra = table[:size].assign(t=range(size)), {"time": "t", "folds": 3}
-            if "regression" not in model["tasks"]:
-                extra["threshold"] = 24
-            found = harness.bench(table, target="target", models=model["name"], **options, **extra)
-            seconds = found.table("folds").get("seconds")
-            cells.append("n/a" if seconds is None else f"{seconds.median() * 1e3:,.0f}")
-        rows.append([f"`{model['name']}`", *cells])
-    print_table(["milliseconds", "20 rows", "500 rows", "6,000 rows"], rows)
-
-
 def large() -> None:
     """The default line-up on 60,000 rows, at budget 2."""
     found = timed(command("bench", saved(sample_table(60000), "large"), "--budget", 2))
@@ -202,9 +184,7 @@ def large() -> None:
 
 
 if __name__ == "__main__":
-    sections = {
-        f.__name__: f for f in (plain, ssa, pycaret, engine, datasets, sizes, models, large)
-    }
+    sections = {f.__name__: f for f in (plain, ssa, pycaret, engine, datasets, sizes, large)}
     for name in sys.argv[1:] or list(sections)[:4]:
         print(f"## {sections[name].__doc__}\n", flush=True)
         sections[name]()

@@ -18,14 +18,16 @@ def _private_stores(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def shared():
-    """The folder of other people's data and worked examples, which is not in the repository."""
+    """The folder of other people's data, which is not in the repository."""
     folder = os.environ.get("HARNESS_SHARED")
     if not folder:
-        pytest.skip("set HARNESS_SHARED to the folder that holds reference_values.json")
+        pytest.skip("set HARNESS_SHARED to the folder that holds data/external")
     return Path(folder)
 
 
 @pytest.fixture(scope="session")
-def reference(shared):
-    cases = json.loads((shared / "reference_values.json").read_text(encoding="utf-8"))["cases"]
+def reference():
+    """Published worked examples, by name."""
+    text = Path(__file__).with_name("worked_examples.json").read_text(encoding="utf-8")
+    cases = json.loads(text)["cases"]
     return {case["id"]: case for case in cases}

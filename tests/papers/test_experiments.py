@@ -3,9 +3,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from support import study_of, yearly
 
 import harness
 from harness.data.sources import read_experiment
+from harness.engine.entries import Entries
+from harness.models.registry import Registry
 
 FOLDER = Path(__file__).parents[2] / "experiments"
 QUIET = {"jobs": 1, "tracking": False, "progress": False}
@@ -15,9 +18,9 @@ QUIET = {"jobs": 1, "tracking": False, "progress": False}
 def test_every_experiment_is_valid(path):
     experiment = read_experiment(path)
     assert experiment.title
-    known = {model["name"] for model in harness.list_models()}
     named = {*experiment.options.get("models", ()), *experiment.options.get("params", ())}
-    assert {name.partition("+")[0] for name in named} <= known
+    entries = Entries(study_of(yearly()), Registry.load())
+    assert all(entries.entry(name).label == name for name in named)
 
 
 def run(name, tmp_path, **options):
@@ -33,6 +36,15 @@ def test_yearly_studies_run(name, tmp_path):
     assert set(results.leaderboard.model) == {
         *read_experiment(FOLDER / f"{name}.toml").options["models"]
     }
+
+
+def test_the_hybrid_paper_runs_with_its_ablation(tmp_path):
+    results = run("hybrid_paper", tmp_path, budget=2)
+    board = results.leaderboard.set_index("model")
+    assert {"woa-lstm", "gwo-xgboost", "ssa-elm", "arima", "no-drivers"} <= set(board.index)
+    assert list(board["nse"].rank(ascending=False)) == list(board["rmse"].rank())
+    assert board.loc[["woa-lstm", "no-drivers", "on-levels"], "rmse"].nunique() == 3
+    assert set(results.tables["convergence"].model) == {"ssa-elm"}
 
 
 def test_the_panel_study_scores_anhui_alone(tmp_path):
