@@ -20,7 +20,7 @@ from harness.results.tables import TotalRow, frame_of
 from harness.settings import Settings
 
 DRAWS = 2000
-USUAL_CORRELATION, USUAL_WEIGHT = 0.2, 10  # it counts as much as this many periods of evidence
+USUAL_CORRELATION, USUAL_WEIGHT = 0.05, 10  # it counts as much as this many periods of evidence
 RECENT = 20  # changes from which the correlation is estimated
 SAME_SUM = 0.02  # a group that is always this close to the sum of the others is that sum
 SHARE = "percent(age)?|pct|占比|比重|比例"
