@@ -84,6 +84,8 @@ def _carry_out(command: str, options: dict[str, Any]) -> tuple[Callable[[], None
     if command == "predict":
         rows = harness.predict(options.pop("results"), options.pop("file"), **options)
         return partial(_print_csv, rows), 0
+    if command == "export":
+        return partial(print, harness.export(**options) / "manuscript.docx"), 0
     from harness.outputs import console
 
     if command in ("models", "tuners", "datasets"):
@@ -178,6 +180,10 @@ def _add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
         parser.add_argument(
             "--model", metavar="NAME", help="which saved model (default: the first)"
         )
+    elif command == "export":
+        parser.add_argument("results", metavar="RESULTS", help="any command's results folder")
+        parser.add_argument("--out", metavar="DIR", required=True, help="the folder to write")
+        parser.add_argument("--models", metavar="A,B", help="show only these models")
     elif command == "check-model":
         parser.add_argument("name", metavar="NAME", help="the model")
     elif command == "ui":

@@ -49,6 +49,14 @@ COMMANDS = {
         {"intervals": "coverage"} | _READING | _PLUGINS,
         ("results/lab new_assays.csv > scored.csv",),
     ),
+    "export": CommandInfo(
+        "write a Word manuscript, with figures, LaTeX tables and the files to rerun it",
+        {"results": "lang"},
+        (
+            "results/lab --out paper",
+            "results/lab --out paper --models naive,rf,woa-lstm --lang zh",
+        ),
+    ),
     "inspect": CommandInfo(
         "show how a file is read",
         _TABLE | {"folds": f"{_FOLDS} seed"},

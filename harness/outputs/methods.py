@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from harness.messages import Message, paragraph
+from harness.outputs import facts
 from harness.outputs.language import say
 from harness.protocol.metrics import METRICS
 from harness.results import Results, scored
-from harness.results.run import DatasetRecord
 from harness.settings import Selection
 
 _FOLD_KINDS = {
@@ -70,11 +70,9 @@ def paragraphs(results: Results) -> list[str]:
     return [say(paragraph(part)) for part in parts]
 
 
-def target_name(data: DatasetRecord) -> str:
+def target_name(results: Results) -> str:
     """The target with its unit, or the question that a threshold asks of it."""
-    name, unit = data["target"], data["unit"]
-    if unit and unit not in name:
-        name = Message("{name} ({unit})", name=name, unit=say(unit))
+    name, data = facts.target_title(results), results.run["dataset"]
     if data["threshold"] is None:
         return name
     return Message("whether {name} is at most {limit:g}", name=name, limit=data["threshold"])
@@ -82,18 +80,18 @@ def target_name(data: DatasetRecord) -> str:
 
 def _data(results: Results) -> Iterator[str]:
     data, settings = results.run["dataset"], results.run["settings"]
-    facts = {"target": target_name(data), "rows": data["rows"], "features": data["features"]}
+    values = {"target": target_name(results), "rows": data["rows"], "features": data["features"]}
     if data["features"]:
         yield Message(
             "The task was to predict {target} from {count} {count:feature|features} "
             "({features:12}), in a table of {rows:,} rows.",
             count=len(data["features"]),
-            **facts,
+            **values,
         )
     else:
         yield Message(
             "The task was to predict {target} from its own values, in a table of {rows:,} rows.",
-            **facts,
+            **values,
         )
     if data["classes"] and data["threshold"] is None:
         yield Message("The classes were {classes:12}.", classes=data["classes"])
@@ -118,11 +116,11 @@ def _models(results: Results) -> Iterator[str]:
 
 def _variants(results: Results) -> Iterator[str]:
     for name, variant in results.run["settings"]["variants"].items():
-        facts = {"name": name, "model": variant["model"], "changes": [*_changes(variant)]}
-        if facts["changes"]:
-            yield Message("The variant “{name}” was {model} with {changes:99}.", **facts)
+        values = {"name": name, "model": variant["model"], "changes": [*_changes(variant)]}
+        if values["changes"]:
+            yield Message("The variant “{name}” was {model} with {changes:99}.", **values)
         else:
-            yield Message("The variant “{name}” was {model} with the common settings.", **facts)
+            yield Message("The variant “{name}” was {model} with the common settings.", **values)
 
 
 def _changes(variant: dict[str, Any]) -> Iterator[str]:
@@ -470,7 +468,7 @@ def _forecast(results: Results) -> Iterator[str]:
             names=scenarios,
         )
     level = f"{100 * settings['coverage']:g}%"
-    if dict(results.run.get("forecast", {})).get("interval") == "model":
+    if results.run["forecast"].get("interval") == "model":
         yield Message("Each {level} interval came from the model's own spread.", level=level)
     else:
         yield Message(
@@ -480,8 +478,8 @@ def _forecast(results: Results) -> Iterator[str]:
         )
     if "totals" in results.tables:
         yield Message(
-            "The total is the sum of the groups' forecasts. Its interval allows for errors that "
-            "the groups share."
+            "The total is the sum of the groups' forecasts. Its interval was simulated from the "
+            "groups' distributions, joined by a Gaussian copula with one correlation for all pairs."
         )
     if settings["cap"] is not None:
         yield Message(

@@ -352,6 +352,3 @@ def _with_intervals(frame: pd.DataFrame) -> pd.DataFrame:
         frame = frame.assign(**{low: pd.Series(spans, dtype=object).where(frame[low].notna())})
         frame = frame.rename(columns={low: f"{name}_interval"}).drop(columns=high)
     return frame
-
-
-Table = DisplayTable

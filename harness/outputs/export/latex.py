@@ -5,8 +5,9 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import pairwise
 
-from harness.outputs.export.layout import PADDING, Part, one_line, parts, words, wrapped
-from harness.outputs.tables import Table
+from harness.outputs import tables
+from harness.outputs.export.layout import PADDING, Part, parts, words, wrapped
+from harness.outputs.tables import DisplayTable
 
 SIZE, LEADING = 9, 11  # points
 PAGE, COLUMN = 345, 229  # the width of the class `article`, and of one of its two columns
@@ -57,7 +58,7 @@ def escaped(text: str) -> str:
     >>> print(escaped("ΔCO₂ (µg/m³) & 5%"))
     $\Delta$CO\textsubscript{2} ($\mu$g/m\textsuperscript{3}) \& 5\%
     """
-    parted = re.sub(r"-(?=-)", "-\0", unicodedata.normalize("NFC", one_line(text)))
+    parted = re.sub(r"-(?=-)", "-\0", unicodedata.normalize("NFC", tables.label(text)))
     written = "".join(map(_character, parted)).replace("\0", "{}")
     for script in map(re.escape, _SCRIPTS.values()):  # join neighbours, as in PM₂₅
         while (joined := re.sub(rf"({script}{{[^{{}}]*)}}{script}{{", r"\1", written)) != written:
@@ -79,7 +80,7 @@ def _character(character: str) -> str:
     return f"{script}{{{escaped(plain)}}}" if script else escaped(plain)
 
 
-def table_file(table: Table, caption: str, note: str = "") -> str:
+def table_file(table: DisplayTable, caption: str, note: str = "") -> str:
     pieces = parts(table, PAGE / SIZE)
     label = re.sub(r"[^A-Za-z0-9]", "-", table.name)
     heading = rf"\caption{{{_prose(caption)}}}\label{{tab:{label}}}"
@@ -117,7 +118,7 @@ def _needs(body: str, packages: str) -> str:
 
 def _prose(text: str) -> str:
     """A long name may break, so that it never runs into the margin."""
-    pieces = words(one_line(text))
+    pieces = words(tables.label(text))
     breaks = (
         r"\allowbreak{}" if before[-1] != " " and before[-1].isascii() and after != " " else ""
         for before, after in pairwise(pieces)

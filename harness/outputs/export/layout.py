@@ -7,7 +7,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-from harness.outputs.tables import Table
+from harness.outputs.tables import DisplayTable
 
 PADDING = 0.9  # between columns
 LONGEST_WORD = 10.0  # a longer one may break anywhere
@@ -42,11 +42,6 @@ class Part:
             max(len(wrapped(cell, room)) for cell, room in zip(row, self.widths, strict=True))
             for row in [self.head, *self.rows]
         )
-
-
-def one_line(text: object) -> str:
-    """Without line breaks, and without the control characters that XML and LaTeX refuse."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]", " ", str(text))
 
 
 def width(text: str) -> float:
@@ -84,11 +79,14 @@ def wrapped(text: str, room: float) -> list[str]:
     return [line.rstrip() for line in lines]
 
 
-def parts(table: Table, room: float) -> list[Part]:
-    """The table in as few parts as fit, with about the same number of columns in each."""
-    heads = [one_line(head) for head in table.text.columns]
-    columns = [[one_line(cell) for cell in column] for column in table.text.to_numpy().T]
-    least, liked, most = zip(*map(_needs, heads, columns, table.numeric), strict=True)
+def parts(table: DisplayTable, room: float, slack: float = 1) -> list[Part]:
+    """The table in as few parts as fit, with about the same number of columns in each.
+
+    No word or number breaks, even in a font that is `slack` times as wide as we expect.
+    """
+    heads, columns = list(table.text.columns), table.text.to_numpy().T.tolist()
+    needs = (_needs(*each, slack) for each in zip(heads, columns, table.numeric, strict=True))
+    least, liked, most = zip(*needs, strict=True)
 
     def total(places: list[int], widths: tuple[float, ...]) -> float:
         return sum(widths[place] + PADDING for place in places)
@@ -126,13 +124,12 @@ def parts(table: Table, room: float) -> list[Part]:
     return found
 
 
-def _needs(head: str, cells: list[str], numeric: bool) -> tuple[float, float, float]:
+def _needs(head: str, cells: list[str], numeric: bool, slack: float) -> tuple[float, float, float]:
     """A column's least width, the width at which it reads well, and the most that it can use."""
     texts = set(cells)
     longest = max(map(width, texts), default=0)
-    least = max((width(w.rstrip()) for text in {head, *texts} for w in words(text)), default=1)
-    liked = max(
-        least, min(longest, 1.5 * COMFORTABLE if numeric else COMFORTABLE), width(head) / 2.4
-    )
-    most = max(longest, width(head))
-    return least, min(liked, most) if most else least, max(least, most)
+    pieces = (word.rstrip() for text in {head, *texts} for word in words(text))
+    least = slack * max([1, *map(width, pieces)])
+    wrap_at = 1.5 * COMFORTABLE if numeric else COMFORTABLE
+    liked = max(least, min(longest, wrap_at), min(width(head) / 2.4, COMFORTABLE))
+    return least, liked, max(liked, slack * longest, slack * width(head))

@@ -10,22 +10,23 @@ from typing import Any
 
 import xlsxwriter
 
-from harness.outputs.export.layout import one_line, width
-from harness.outputs.tables import UNDEFINED, Table
+from harness.outputs import tables
+from harness.outputs.export.layout import width
+from harness.outputs.tables import UNDEFINED, DisplayTable
 
 RED, PIXELS_IN_AN_EM = "#b5321f", 15
 
 
-def _rows(table: Table) -> list[list[str]]:
+def _rows(table: DisplayTable) -> list[list[str]]:
     """The header, then the rows."""
     return [list(table.text.columns), *table.text.to_numpy().tolist()]
 
 
 def _markdown_text(text: str) -> str:
-    return html.escape(re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", one_line(text)), quote=False)
+    return html.escape(re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", tables.label(text)), quote=False)
 
 
-def markdown(table: Table, caption: str, note: str = "") -> str:
+def markdown(table: DisplayTable, caption: str, note: str = "") -> str:
     head, *body = (f"| {' | '.join(map(_markdown_text, row))} |" for row in _rows(table))
     rule = "|" + "".join("---:|" if numeric else "---|" for numeric in table.numeric)
     blocks = [
@@ -49,14 +50,14 @@ def _number_format(text: str) -> str:
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str, style: Any = None) -> None:
-    text = one_line(text)
+    text = tables.label(text)
     if text.startswith("<r>"):  # write_string would pass this on as the workbook's own markup
         sheet.write_rich_string(row, column, text[0], text[1], text[2:])
     elif text:
         sheet.write_string(row, column, text, style)
 
 
-def workbook(tables: Sequence[Table], paragraphs: list[str], warning: str) -> bytes:
+def workbook(shown: Sequence[DisplayTable], paragraphs: list[str], warning: str) -> bytes:
     """A sheet of words, then one for each table, with its numbers at full precision."""
     buffer = io.BytesIO()
     with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
@@ -65,7 +66,7 @@ def workbook(tables: Sequence[Table], paragraphs: list[str], warning: str) -> by
         summary.set_column(0, 0, 120)
         for row, text in enumerate(filter(None, [warning, *paragraphs])):
             _write_text(summary, row, 0, text, style(text_wrap=True, valign="top"))
-        for table in tables:
+        for table in shown:
             sheet = book.add_worksheet(table.name)
             top = 1 if warning else 0
             _write_text(sheet, 0, 0, warning, style(bold=True, font_color=RED))
@@ -79,8 +80,8 @@ def workbook(tables: Sequence[Table], paragraphs: list[str], warning: str) -> by
                 values = table.values.iloc[:, column].tolist()
                 for row, (value, text) in enumerate(zip(values, texts, strict=True), top + 1):
                     if type(value) in (int, float) and math.isfinite(value):
-                        shown = style(num_format=_number_format(text)) if numeric else None
-                        sheet.write_number(row, column, value, shown)
+                        look = style(num_format=_number_format(text)) if numeric else None
+                        sheet.write_number(row, column, value, look)
                     elif text != UNDEFINED:
                         _write_text(sheet, row, column, text)
     return buffer.getvalue()

@@ -15,12 +15,14 @@ from docx.oxml.ns import nsdecls, qn
 from docx.shared import Mm, Pt, RGBColor
 
 from harness.messages import Message
-from harness.outputs.export.layout import PADDING, Part, one_line, parts
+from harness.outputs import tables
+from harness.outputs.export.layout import PADDING, Part, parts
 from harness.outputs.language import language, say
-from harness.outputs.tables import Table
+from harness.outputs.tables import DisplayTable
 
 TEXT_WIDTH, TALLEST_FIGURE = Mm(160), Mm(205)  # on A4
 TABLE_SIZE = 9  # points
+SLACK = 1.24  # without Times New Roman, a word processor may use a much wider font
 ROWS_KEPT_TOGETHER = 20
 LATIN, SONG, HEI = "Times New Roman", "SimSun", "SimHei"
 # For each style: its size, its East Asian font, whether it is bold, and the space before and after
@@ -45,11 +47,11 @@ class Manuscript:
         self.document = docx.Document()
         self.counts = {"Table": 0, "Figure": 0}
         self.bookmarks: dict[str, str] = {}  # by label, such as "Table 2"
-        self._set_up(one_line(title))
+        self._set_up(tables.label(title))
         self.text(title, "Title")
 
     def text(self, text: str, style: str = "Body Text") -> Any:
-        return self.document.add_paragraph(one_line(text), style)
+        return self.document.add_paragraph(tables.label(text), style)
 
     def heading(self, text: str, level: int = 1) -> None:
         self.text(text, f"Heading {level}")
@@ -63,10 +65,10 @@ class Manuscript:
             else:
                 paragraph.add_run(piece)
 
-    def table(self, table: Table, caption: str, note: str = "") -> str:
+    def table(self, table: DisplayTable, caption: str, note: str = "") -> str:
         """Returns its label."""
         label = self._caption("Table", caption)
-        for number, part in enumerate(parts(table, TEXT_WIDTH.pt / TABLE_SIZE * 1.06)):
+        for number, part in enumerate(parts(table, TEXT_WIDTH.pt / TABLE_SIZE, SLACK)):
             if number:
                 continued = say(Message("{label} (continued)", label=label))
                 self.text(continued, "Caption").paragraph_format.keep_with_next = True
@@ -82,7 +84,7 @@ class Manuscript:
         picture = paragraph.add_run().add_picture(io.BytesIO(png))
         scale = min(1, TEXT_WIDTH / picture.width, TALLEST_FIGURE / picture.height)
         picture.width, picture.height = int(picture.width * scale), int(picture.height * scale)
-        paragraph._p.xpath(".//wp:docPr")[0].set("descr", one_line(title))
+        paragraph._p.xpath(".//wp:docPr")[0].set("descr", tables.label(title))
         return self._caption("Figure", caption)
 
     def file(self) -> bytes:
@@ -102,10 +104,12 @@ class Manuscript:
         paragraph.paragraph_format.keep_with_next = kind == "Table"
         paragraph.paragraph_format.keep_together = True
         paragraph._p.append(parse_xml(f'<w:bookmarkStart {_W} w:id="{mark}" w:name="{name}"/>'))
-        paragraph.add_run(label.removesuffix(number)).bold = True
-        _field(paragraph, rf"SEQ {kind} \* ARABIC", number).bold = True
+        paragraph.add_run(label.removesuffix(number))
+        _field(paragraph, rf"SEQ {kind} \* ARABIC", number)
+        for run in paragraph.runs:
+            run.bold = True
         paragraph._p.append(parse_xml(f'<w:bookmarkEnd {_W} w:id="{mark}"/>'))
-        paragraph.add_run(say(Message("{label}. {caption}", label="", caption=one_line(text))))
+        paragraph.add_run(say(Message("{label}. {caption}", label="", caption=tables.label(text))))
         return label
 
     def _set_up(self, title: str) -> None:
@@ -142,15 +146,13 @@ class Manuscript:
             setting.set(qn("w:val"), "15")
 
 
-def _field(paragraph: Any, instruction: str, shown: str) -> Any:
-    """Add a field, and return the run with its present value."""
+def _field(paragraph: Any, instruction: str, shown: str) -> None:
     mark = f'<w:fldChar {_W} w:fldCharType="{{}}"/>'.format
     code = f'<w:instrText {_W} xml:space="preserve"> {instruction} </w:instrText>'
     for xml in (mark("begin"), code, mark("separate")):
         paragraph.add_run()._r.append(parse_xml(xml))
-    run = paragraph.add_run(shown)
+    paragraph.add_run(shown)
     paragraph.add_run()._r.append(parse_xml(mark("end")))
-    return run
 
 
 def _table_xml(part: Part, has_note: bool) -> str:

@@ -1,0 +1,145 @@
+"""What an export holds: the Word file, and its figures and tables as files of their own."""
+
+import io
+from collections.abc import Iterable
+
+import matplotlib as mpl
+import pandas as pd
+
+from harness.messages import Message, paragraph
+from harness.outputs import export, figures, methods, outline, tables
+from harness.outputs.export.word import TEXT_WIDTH, Manuscript
+from harness.outputs.figures.chart import Chart, ChartFigure
+from harness.outputs.language import say
+from harness.outputs.tables import DisplayTable
+from harness.results import Results, scored
+
+DOTS_PER_INCH = 300
+ROWS_IN_THE_TEXT = 40  # a longer table goes to the appendix
+ROWS_IN_WORD = 1000  # the files under tables/ have every row
+_SUPPLEMENTARY = {"pairwise", "wins", "grey_checks", "probabilities", "arcs", "importance"}
+
+
+def files(results: Results, models: Iterable[str] | str | None) -> dict[str, bytes]:
+    """By their paths within the export, in the language that is being spoken."""
+    sections = outline.sections(results, models)
+    remark = _left_out(results, models)
+    written, pictures = {}, {}
+    for chart in (chart for section in sections for chart in section.charts):
+        figure = chart.figure()
+        written[f"figures/{chart.name}.pdf"] = _saved(figure, "pdf")
+        written[f"figures/{chart.name}.png"] = pictures[chart.name] = _saved(figure, "png")
+        if chart.wide:  # drawn again, because shrinking it to the page would shrink its text
+            pictures[chart.name] = _saved(chart.figure(TEXT_WIDTH.pt), "png")
+    shown = [table for section in sections for table in section.tables]
+    written |= export.table_files(results, shown, remark)
+    chosen = results if models is None else figures.only(results, models)
+    return {"manuscript.docx": _word_file(chosen, sections, pictures, remark)} | written
+
+
+def _saved(figure: ChartFigure, kind: str) -> bytes:
+    buffer = io.BytesIO()
+    with mpl.rc_context({"pdf.fonttype": 42, "savefig.bbox": None}):  # journals refuse Type 3
+        figure.savefig(buffer, format=kind, dpi=DOTS_PER_INCH, facecolor="white")
+    return buffer.getvalue()
+
+
+def _left_out(results: Results, models: Iterable[str] | str | None) -> str:
+    """Whoever reads a shortened table must learn that more models were tried."""
+    total = len(scored(results.leaderboard))
+    shown = total if models is None else len(figures.only(results, models).leaderboard)
+    if shown == total:
+        return ""
+    return Message(
+        "Of the {total} models that were compared, {shown} {shown:is|are} shown. Ranks and tests "
+        "cover all of them.",
+        total=total,
+        shown=shown,
+    )
+
+
+def _word_file(
+    results: Results, sections: list[outline.Section], pictures: dict[str, bytes], remark: str
+) -> bytes:
+    paper = Manuscript(say(results.title))
+
+    def add_table(table: DisplayTable) -> str:
+        note = export.note(table, remark)
+        if len(table.text) > ROWS_IN_WORD:
+            note = say(paragraph(filter(None, [note, tables.first_rows(table, ROWS_IN_WORD)])))
+            table = table.rows(slice(ROWS_IN_WORD))
+        return paper.table(table, export.caption(results, table), note)
+
+    def add_figure(chart: Chart) -> str:
+        title = Message("{sentence}.", sentence=chart.title)
+        caption = say(paragraph(filter(None, [title, chart.caption])))
+        return paper.figure(pictures[chart.name], say(chart.title), caption)
+
+    def add_exhibits(shown: list[DisplayTable], charts: list[Chart]) -> None:
+        opening = paper.text("")
+        opening.paragraph_format.keep_with_next = True
+        labels = [*map(add_table, shown), *map(add_figure, charts)]
+        paper.refer(opening, say(Message("See {labels:99}.", labels=labels)))
+
+    paper.heading(say(Message("Methods")))
+    for text in methods.paragraphs(results):
+        paper.text(text)
+    if described := _models(results):
+        paper.table(described, described.title)
+    paper.heading(say(Message("Results")))
+    for text in filter(None, [*results.verdict, remark]):
+        paper.text(say(text))
+    appendix = []
+    for section in sections:
+        shown, supplementary = _placed(results, section.tables)
+        appendix += supplementary
+        if shown or section.charts:
+            paper.heading(section.title, 2)
+            add_exhibits(shown, section.charts)
+    unscored = [
+        Message("{names} ({status}): {why}", names=names, status=status, why=why)
+        for names, status, why in tables.not_run(results)
+    ]
+    for title, texts in (
+        (Message("Without a score"), unscored),
+        (Message("Cautions"), results.cautions),
+        (Message("Notes"), results.notes),
+    ):
+        if texts:
+            paper.heading(say(title))
+        for text in texts:
+            paper.text(say(text), "List Bullet")
+    if appendix:
+        paper.heading(say(Message("Appendix")))
+        add_exhibits(appendix, [])
+    return paper.file()
+
+
+def _models(results: Results) -> DisplayTable | None:
+    """What each model is, where the results record that."""
+    board = scored(results.leaderboard)
+    if "summary" not in board or not board["summary"].any():
+        return None
+    values = board[["model", "summary"]].sort_values("model")
+    heads = {"model": Message("Model"), "summary": Message("Description")}
+    text = pd.DataFrame(
+        {say(heads[name]): [tables.cell(results, name, v) for v in values[name]] for name in heads}
+    )
+    title = say(Message("What each model is"))
+    return DisplayTable("models", title, values, text, [False, False], 1, 0, {})
+
+
+def _placed(
+    results: Results, every: list[DisplayTable]
+) -> tuple[list[DisplayTable], list[DisplayTable]]:
+    """The tables for the text, and those for the appendix."""
+    shown: list[DisplayTable] = []
+    supplementary: list[DisplayTable] = []
+    for table in every:
+        whole = export.for_print(results, table)
+        is_long = len(whole.text) > ROWS_IN_THE_TEXT and table.name != "leaderboard"
+        (supplementary if is_long or table.name in _SUPPLEMENTARY else shown).append(whole)
+        if is_long and table.name in export.FORECASTS:
+            brief = tables.overview(table, results)
+            shown += [brief] * (len(brief.text) < len(whole.text))
+    return shown, supplementary
