@@ -13,6 +13,7 @@ _HOMES = {
     "commands.suite": ["suite"],
     "commands.forecast": ["forecast"],
     "commands.predict": ["predict", "load_model"],
+    "commands.explain": ["explain"],
     "commands.export": ["export"],
     "commands.inspect": ["inspect"],
     "commands.check": ["check_model"],

@@ -90,6 +90,8 @@ def _carry_out(command: str, options: dict[str, Any]) -> tuple[Callable[[], None
 
     if command in ("models", "tuners", "datasets"):
         return partial(console.show_rows, getattr(harness, f"list_{command}")(**options)), 0
+    if command == "explain":
+        return partial(console.show, harness.explain(**options)), 0
     if command == "check-model":
         checks = harness.check_model(**options)
         return partial(console.show_rows, list(checks)), int(not checks.passed)
@@ -174,11 +176,12 @@ def _attached(argv: Sequence[str], flags: Sequence[str]) -> list[str]:
 
 
 def _add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
-    if command == "predict":
+    if command in ("predict", "explain"):
         parser.add_argument("results", metavar="RESULTS", help="a bench's results folder")
-        parser.add_argument("file", metavar="FILE", help="a table of the rows to score")
+        if command == "predict":
+            parser.add_argument("file", metavar="FILE", help="a table of the rows to score")
         parser.add_argument(
-            "--model", metavar="NAME", help="which saved model (default: the first)"
+            "--model", metavar="NAME", help="which saved model (default: the recommended one)"
         )
     elif command == "export":
         parser.add_argument("results", metavar="RESULTS", help="any command's results folder")

@@ -49,6 +49,11 @@ COMMANDS = {
         {"intervals": "coverage"} | _READING | _PLUGINS,
         ("results/lab new_assays.csv > scored.csv",),
     ),
+    "explain": CommandInfo(
+        "show what drives a saved model, and its formula",
+        {"results": "lang"} | _PLUGINS,
+        ("results/lab", "results/lab --model xgboost"),
+    ),
     "export": CommandInfo(
         "write a Word manuscript, with figures, LaTeX tables and the files to rerun it",
         {"results": "lang"},

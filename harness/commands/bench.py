@@ -7,6 +7,7 @@ from harness.commands.command import Command
 from harness.engine.evaluation import Evaluation
 from harness.engine.tables import Tables
 from harness.messages import Message
+from harness.outputs.explanations import formula_note
 from harness.outputs.verdicts import word_bench
 from harness.protocol.study import Study
 from harness.results import Results, scored
@@ -34,8 +35,13 @@ def bench(source: Any, **options: Any) -> Results:
         word_bench(results, compare(results))
         ranked = scored(results.leaderboard)["model"].tolist()
         first = [results.run.get("recommended") or label for label in ranked[:1]]
-        kept = [evaluations[label] for label in dict.fromkeys(first + ranked * named)]
+        formulas = [label for label in ranked if evaluations[label].entry.model.tags.formula]
+        # Beside a model without a formula, the best one with a formula is kept too.
+        rival = [] if set(first) & set(formulas) else formulas[:1]
+        kept = [evaluations[label] for label in dict.fromkeys(first + ranked * named + rival)]
         _save(command, kept, results)
+        if rival and rival[0] in results.saved:
+            results.notes.append(formula_note(results, first[0], rival[0]))
         if "parameters" in results.tables:
             results.tables["parameters"] = Tables(study, every).parameters()
         return command.publish(results)

@@ -151,6 +151,27 @@ COLUMNS = {
 
 # Columns that mean something else in one table
 COLUMNS_OF = {
+    "influence": {
+        "share": Term(
+            Message("Share"), Message("the feature's part in all that moves the predictions")
+        ),
+        "mean_shap": Term(
+            Message("Mean effect"), Message("the mean Shapley value, ignoring signs")
+        ),
+        "correlation": Term(Message("Correlation"), Message("with the target, from -1 to 1")),
+        "grade": Term(
+            Message("Grade"),
+            Message(
+                "the grey relational grade: how closely the feature follows the target, up to 1"
+            ),
+        ),
+        "vif": Term(
+            Message("VIF"),
+            Message("variance inflation; above 5, the other features largely determine this one"),
+        ),
+        "vif_of_changes": Term(Message("VIF of changes")),
+    },
+    "coefficients": {"of_class": Term(Message("Class"))},
     "parameters": {"value": Term(Message("Last fold"), Message("the value in the last fold"))},
     "assumptions": {
         "feature": Term(Message("Driver")),

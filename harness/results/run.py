@@ -71,6 +71,28 @@ class ForecastRecord(TypedDict):
     interval: NotRequired[Literal["model", "backtest"]]  # what the intervals were made from
 
 
+class FormulaRecord(TypedDict):
+    model: str  # the explained model; or, if it has no formula, the best saved one that has
+    form: str  # what the coefficients give: level, growth, difference or log-odds
+    equation: list[str]  # empty if each group has its own
+    text: str  # the files, within the results folder
+    workbook: str
+
+
+class ExplanationRecord(TypedDict):
+    explains: str  # the target's level, growth or difference; or a class's probability
+    forms: dict[str, str]  # of each feature in use: level, growth or difference
+    next_period: bool  # whether a row stands for a series model's next forecast
+    positive: str | int | None  # of two classes, the one whose probability is explained
+    exact: bool  # whether the Shapley values are, or are estimates
+    rows: int
+    explained: int  # how many of those rows have Shapley values
+    background: int  # how many stand in for a feature that is left out; 0 if the mean row does
+    limited: int  # how many explained predictions were moved to a bound of the target
+    related: list[str]  # the features whose shares are unreliable
+    formula: FormulaRecord | None
+
+
 class RunRecord(TypedDict):
     format_version: int
     command: str  # bench, duel, audit, suite or forecast
@@ -94,6 +116,7 @@ class RunRecord(TypedDict):
     friedman: NotRequired[FriedmanRecord | None]
     expected_mape: NotRequired[float | None]
     forecast: NotRequired[ForecastRecord]
+    explanations: NotRequired[dict[str, ExplanationRecord]]  # by model, from `harness explain`
 
     # Added when the folder is written
     verdict: NotRequired[list[str]]

@@ -472,6 +472,63 @@ class DriverRow(TypedDict):
     value: float
 
 
+# Explanations of saved models
+
+
+@table("influence", Message("Influence of each feature"), keys=2)
+class InfluenceRow(TypedDict):
+    model: str
+    feature: str
+    share: float
+    mean_shap: float
+    correlation: float  # with the target
+    grade: float
+    vif: float
+    vif_of_changes: NotRequired[float]  # in the growth form
+
+
+@table("shap")
+class ShapRow(TypedDict):
+    model: str
+    row: int
+    feature: str
+    value: Any  # a number or a label
+    shap: float
+    base: float
+    predicted: float
+    background: bool
+    of_class: NotRequired[Target]
+    label: str | None  # the value again, if it is text
+
+
+@table("dependence")
+class DependenceRow(TypedDict):
+    model: str
+    feature: str
+    value: Any
+    predicted: float
+    of_class: NotRequired[Target]
+    label: str | None
+
+
+@table("correlations")
+class CorrelationRow(TypedDict):
+    a: str
+    b: str
+    correlation: float
+    correlation_of_changes: NotRequired[float]  # in the growth form
+
+
+@table("coefficients", Message("Coefficients"), "model group of_class term coefficient", keys=2)
+class CoefficientRow(TypedDict):
+    model: str
+    term: str
+    coefficient: float
+    form: str
+    group: NotRequired[str | None]
+    of_class: NotRequired[Target]
+
+
 # What models explain about themselves
 
 

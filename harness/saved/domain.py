@@ -8,6 +8,7 @@ import numpy as np
 
 from harness.messages import Message
 from harness.protocol.gaps import UNEXPLAINED, GapFiller
+from harness.protocol.window import Window
 
 # How far a row may go. A few rows show less of what is possible, so they allow more.
 MARGIN, MARGIN_OF_FEW = 0.1, 4.0  # past a column's range: a share of it, plus this over the rows
@@ -26,6 +27,12 @@ class Column:
     name: str
     labels: tuple[str, ...] | None  # None for numbers
     form: str = "level"  # or, from one period to the next, "growth" (in logs) or "difference"
+
+
+def columns_of(window: Window, features: np.ndarray) -> list[Column]:
+    table, changes = window.table, window.x_changes
+    forms = np.select([changes.logged, changes.differenced], ["growth", "difference"], "level")
+    return [Column(table.features[at], table.categories[at], str(forms[at])) for at in features]
 
 
 class Domain:

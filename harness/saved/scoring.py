@@ -12,7 +12,7 @@ from harness.messages import Message, listed, paragraph
 from harness.protocol.window import Paths
 from harness.saved.conformal import Conformal
 from harness.saved.document import Document
-from harness.saved.domain import Column, Domain, Doubt
+from harness.saved.domain import Domain, Doubt, columns_of
 from harness.saved.fitted import FittedModel, separate_paths
 
 FAR = 0.5  # a prediction is doubted this far outside the training targets, as a share of their span
@@ -53,15 +53,13 @@ class Scorer:
     @cached_property
     def domain(self) -> Domain | None:
         """None if the model takes nothing from a new row."""
-        table, used, changes = self.table, self.model.used, self.window.x_changes
-        training = self.window.features()[:, used]
+        training = self.window.features()[:, self.model.used]
         if not training.size:
             return None
-        forms = np.select([changes.logged, changes.differenced], ["growth", "difference"], "level")
-        columns = [Column(table.features[at], table.categories[at], forms[at]) for at in used]
         # Only the encoder of a table model fills a gap from the rest of its row.
-        encoded = not (self.model.model.raw or self.model.model.series)
-        return Domain(training, columns, encoded and self.model.recipe.related_gaps)
+        adapter = self.model.model
+        related = self.model.recipe.related_gaps and not (adapter.raw or adapter.series)
+        return Domain(training, columns_of(self.window, self.model.used), related)
 
     def _steps(self, paths: Paths) -> np.ndarray:
         """The features of every step of every path, in the model's form."""
@@ -89,14 +87,16 @@ class Scorer:
         steps = self._steps(paths)[..., self.model.used]
         doubts = self.domain.doubts(steps.reshape(-1, steps.shape[2]))
         doubted = np.zeros(steps.shape[:2], bool)
-        doubted.flat[[place for place, _ in doubts]] = True
+        doubted.flat[[int(place) for place, _ in doubts]] = True
         return doubts, doubted
 
     def _doubts_over_time(self, paths: Paths) -> list[Doubt]:
         by_step, doubted = self._doubts_by_step(paths)
         places = np.ravel_multi_index((paths.path, paths.step), doubted.shape)
         row_at = {place: row for row, place in enumerate(places)}
-        doubts = [(row_at[place], doubt) for place, doubt in by_step if place in row_at]
+        doubts: list[Doubt] = [
+            (row_at[place], doubt) for place, doubt in by_step if place in row_at
+        ]
         if self.model.recipe.memory or self.model.model.series:
             follows = np.logical_or.accumulate(doubted, axis=1) & ~doubted
             doubt = Message("It builds on an earlier period that is missing or out of range.")

@@ -6,10 +6,12 @@ import harness
 
 @pytest.fixture(scope="session")
 def bench(tmp_path_factory):
-    """A small bench that writes to a folder of its own."""
+    """A small bench that writes to a folder of its own, and draws no report."""
 
     def run(table, **options):
         usual = {"target": "y", "budget": 2, "jobs": 1, "out": tmp_path_factory.mktemp("out")}
-        return harness.bench(table, **usual | QUIET | options)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("harness.outputs.report.render", lambda results: {})
+            return harness.bench(table, **usual | QUIET | options)
 
     return run

@@ -9,7 +9,16 @@ from matplotlib.figure import Figure
 
 from harness.errors import InputError, unknown
 from harness.outputs import facts
-from harness.outputs.figures import errors, features, forecast, network, predictions, scores, tuning
+from harness.outputs.figures import (
+    errors,
+    explanation,
+    features,
+    forecast,
+    network,
+    predictions,
+    scores,
+    tuning,
+)
 from harness.outputs.figures.chart import MILLIMETRE, Chart
 from harness.outputs.files import load_results
 from harness.outputs.language import speaking
@@ -43,7 +52,7 @@ DRAWINGS: dict[str, list[Drawing]] = {
     "groups": [forecast.by_group, errors.by_group],
     "tuning": [tuning.searches, tuning.convergence],
     "features": [features.grades, features.importances],
-    "explanation": [],
+    "explanation": [explanation.of_models, explanation.correlations],
     "networks": [network.graphs],
 }
 _OF_A_SUITE = ("ranks",)  # other figures would mix its data sets' units

@@ -1,0 +1,1 @@
+"""What drives a saved model: Shapley values, dependence, related features, and its formula."""
