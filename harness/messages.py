@@ -1,6 +1,7 @@
 """Sentences for readers, which can be translated after they were written or stored."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from string import Formatter
 from typing import Any, Self
@@ -86,6 +87,9 @@ class _Writer(Formatter):
         if "|" in format_spec:
             count = len(value) if isinstance(value, list) else value
             return format_spec.split("|")[count != 1]
+        if format_spec == "period":  # for translations: Chinese writes a year as 2027年
+            gettext, text = self.translate, self.format_field(value, "")
+            return gettext("{year}").format(year=text) if re.fullmatch(r"[12]\d{3}", text) else text
         if isinstance(value, Message):
             return value.render(self.translate)
         if isinstance(value, list):

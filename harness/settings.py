@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -301,7 +302,7 @@ class Settings(BaseModel):
             if key not in cls.model_fields:
                 raise unknown("setting", key, cls.model_fields)
         try:
-            return cls(**{key: value for key, value in given.items() if value is not None})
+            return cls(**{key: _plain(value) for key, value in given.items() if value is not None})
         except ValidationError as error:
             raise _explained(error.errors()[0]) from None
 
@@ -321,6 +322,13 @@ class Settings(BaseModel):
             for name, variant in self.variants.items()
         }
         return self.model_copy(update=named).model_dump(mode="json", fallback=_label)
+
+
+def _plain(value: Any) -> Any:
+    """A cell taken from a table, such as `table.year.max()`, as Python's own number or text."""
+    if isinstance(value, date) or (hasattr(value, "to_timestamp") and not hasattr(value, "shape")):
+        return str(value).removesuffix(" 00:00:00")
+    return value.item() if getattr(value, "shape", None) == () else value
 
 
 def _label(value: object) -> str:

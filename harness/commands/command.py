@@ -94,7 +94,7 @@ class Command:
         else:
             pool = Pool(settings.jobs)
         self._stack.push(lambda failure, *_: pool.close(abort=failure is not None))
-        return Scheduler(pool, Cache(settings.cache), settings.timeout)
+        return Scheduler(pool, Cache(settings.cache), settings.timeout, _prepare_the_report)
 
     def record(self, name: str, task: str) -> RunRecord:
         """The part of run.json that every command has."""
@@ -148,3 +148,9 @@ class Command:
             files.write(results, report.render(results) | dict(rerun))
         self._tracker.log(results)
         return results
+
+
+def _prepare_the_report() -> None:
+    from harness.outputs import report
+
+    report.warm_up()

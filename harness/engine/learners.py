@@ -20,6 +20,7 @@ from harness.engine.entries import Entry
 from harness.errors import NotApplicable
 from harness.messages import Message
 from harness.models.adapter import Context, Fitter, Model, Predictor, Shape
+from harness.models.drivers import continued, latest
 from harness.numerics import column_medians
 from harness.protocol.design import Design
 from harness.protocol.folds import Fold
@@ -420,24 +421,20 @@ def _checked(output: Any, shape: tuple[int, ...]) -> np.ndarray:
 
 def _forecast_drivers(table: Table, fold: Fold, method: str) -> np.ndarray:
     """The table's drivers, with those after the origin forecast as far as the test rows need."""
-    assert fold.origin is not None
-    X, period, origin = table.X.copy(), table.periods, fold.origin
-    X[period > origin] = np.nan
-    for group in np.unique(table.group[fold.test]):
-        last = period[fold.test][table.group[fold.test] == group].max()
-        later = np.flatnonzero((table.group == group) & (period > origin) & (period <= last))
-        for column, series in enumerate(table.at(X, group, np.arange(origin + 1)).T):
-            if table.numeric[column]:
-                future = _extended(series.tobytes(), last - origin, method, table.season)
-                X[later, column] = future[period[later] - origin - 1]
-            elif not np.isnan(series).all():
-                X[later, column] = series[~np.isnan(series)][-1]
+    X, last = table.X.copy(), table.periods[fold.test].max()
+    X[table.periods > fold.origin] = np.nan
+    later = np.flatnonzero((table.periods > fold.origin) & (table.periods <= last))
+    grid = table.at(X, np.arange(table.group.max() + 1)[:, None], np.arange(last + 1))
+    for column, values in enumerate(np.moveaxis(grid, 2, 0)):
+        if table.numeric[column]:
+            filled = _continued(values.tobytes(), len(values), method, table.season)
+        else:
+            filled = np.take_along_axis(values, latest(~np.isnan(values)).clip(0), axis=1)
+        X[later, column] = filled[table.group[later], table.periods[later]]
     return X
 
 
-@lru_cache(maxsize=50_000)
-def _extended(series: bytes, steps: int, method: str, season: int) -> np.ndarray:
+@lru_cache(maxsize=200)
+def _continued(values: bytes, groups: int, method: str, season: int) -> np.ndarray:
     """Every model asks for the same forecasts."""
-    from harness.models.drivers import extended
-
-    return extended(np.frombuffer(series), steps, method, season)
+    return continued(np.frombuffer(values).reshape(groups, -1), method, season)

@@ -52,6 +52,7 @@ class Scheduler:
     pool: Pool
     cache: Cache
     timeout: float  # seconds for all the folds of one job
+    meanwhile: Callable[[], None] | None = None  # done once, while the workers start
 
     def run(self, evaluations: Sequence[Evaluation], progress: Progress) -> None:
         """Fill in each evaluation's results. A job ends at its first failure or timeout."""
@@ -85,6 +86,9 @@ class Scheduler:
                 return
             active = [queue for _, queue, _ in running.values()]
             progress(done, total, ", ".join(sorted({queue.job.entry.label for queue in active})))
+            if meanwhile := self.meanwhile:
+                self.meanwhile = None
+                meanwhile()
             for future in wait(running, WAKE_SECONDS, FIRST_COMPLETED).done:
                 _, queue, at = running.pop(future)
                 before = len(queue.waiting)

@@ -91,6 +91,7 @@ class Tables:
             searched=", ".join(dict.fromkeys(["starting weights"] * bool(start) + searched)),
             complexity=entry.model.lineage.complexity,
             variant=entry.variant is not None,
+            own=not entry.built_in or entry.label != entry.model.name,
             summary=entry.model.summary,
         )
         yearly = each.recipe.cv == "rolling" and self.table.season == 1 and not self.table.classes

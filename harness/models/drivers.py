@@ -49,11 +49,6 @@ def continued(values: np.ndarray, method: str, season: int = 1) -> np.ndarray:
     return filled
 
 
-def extended(series: np.ndarray, steps: int, method: str, season: int = 1) -> np.ndarray:
-    """The `steps` values that follow one series."""
-    return continued(np.r_[series, np.full(steps, np.nan)][None], method, season)[0, -steps:]
-
-
 def recurs(values: np.ndarray) -> np.ndarray:
     """For an on/off driver: whether each row has changed more than once, as a promotion does."""
     held = np.take_along_axis(values, latest(~np.isnan(values)).clip(0), axis=1)

@@ -110,6 +110,7 @@ class LeaderboardRow(TypedDict):
     searched: str
     complexity: int
     variant: bool
+    own: bool
     summary: str
     record: NotRequired[float]  # the model's usual error on many tables; 1 is middling
     training: NotRequired[Columns]  # train_<metric>, with one split

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
-from support import ROOT, bench, command, predicted, yearly
+from support import ROOT, bench, command, predicted, study_of, yearly
 
 from harness import InputError, cli
 
@@ -131,3 +131,9 @@ def test_an_ascii_terminal_can_show_any_table():
     done = command("inspect", table, env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert done.returncode == 0
     assert "GDP" in done.stdout
+
+
+def test_a_cell_of_a_table_can_be_an_option():
+    table = yearly().assign(day=pd.date_range("2020-01-01", periods=20)).drop(columns="year")
+    assert len(study_of(yearly(), train_until=yearly()["year"].max() - 5).table.y) == 15
+    assert len(study_of(table, train_until=table["day"][14], folds=np.int64(2)).table.y) == 15
