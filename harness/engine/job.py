@@ -15,7 +15,7 @@ from harness.engine.importance import permutation_importance
 from harness.engine.learners import FastPathError, Fitted, Learner, build, learner_for
 from harness.errors import InputError, NotApplicable, unknown
 from harness.messages import Message
-from harness.models.adapter import Context, Shape
+from harness.models.adapter import EXACT_ROWS, Context, Shape
 from harness.protocol.folds import Fold
 from harness.protocol.metrics import METRICS, USUAL, Metric, Scored
 from harness.protocol.recipe import Recipe
@@ -25,6 +25,7 @@ from harness.protocol.window import Paths
 from harness.tuning.space import Choice, Params, described
 from harness.tuning.tuner import Batch, Problem
 
+FAST_PATH_TOLERANCE = 1e-6  # a share of the size of the predictions
 REMEMBERED_PREDICTIONS = 2_000_000  # per inner fold
 
 
@@ -196,18 +197,15 @@ class Job:
 
     def _check_fast_path(self, fold: Fold, fitted: Fitted) -> None:
         """The search trusted the fast path, so it must agree with the model that was chosen."""
-        if self.entry.model.fast_path(bool(self.table.classes)):
-            learner = self._learner(fold, self.entry.model.tune_rows)
-            if learner is not self._learner(fold):  # at the size that the search worked at
-                fitted = learner.fit(fitted.params)
+        model, learner = self.entry.model, self._learner(fold)
+        if model.tags.approximate and learner.shape.rows > EXACT_ROWS:
+            return
+        if model.fast_path(bool(self.table.classes)):
             predict = learner.prepare(
                 learner.window.paths(learner.window.rows[-50:], one_step=True)
             )
             plain, fast = predict(fitted), predict(learner.fit(fitted.params, fast=True))
-            if (
-                not np.abs(fast - plain).max()
-                <= self.entry.model.tags.fast_tolerance * np.abs(plain).max()
-            ):
+            if not np.abs(fast - plain).max() <= FAST_PATH_TOLERANCE * np.abs(plain).max():
                 raise FastPathError(Message("it gave other predictions"))
 
     def _learner(self, fold: Fold, most_rows: int | None = None) -> Learner:

@@ -12,6 +12,7 @@ from harness.tuning.tuner import Tuner, check_name
 Predictor = Callable[[np.ndarray], np.ndarray]
 Fitter = Callable[[Params], Predictor]
 FastPath = Callable[[np.ndarray, np.ndarray, int], Fitter]
+EXACT_ROWS = 200  # on up to this many rows, every fast path predicts just as its model does
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Tags:
     stable_tables: tuple[str, ...] = ()  # of those tables, the ones also counted over the folds
     list_parameters: tuple[str, ...] = ()  # for these, a list is one value, not several choices
     synonyms: Mapping[str, str] = field(default_factory=dict)  # a parameter's other name: its own
-    fast_tolerance: float = 1e-6  # how far its fast path may differ, as a share of the predictions
+    approximate: bool = False  # beyond EXACT_ROWS, its fast path only comes near the model
 
 
 @dataclass(frozen=True)

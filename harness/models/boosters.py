@@ -5,13 +5,14 @@ In their fast paths the data is binned once, and trials that differ only in roun
 
 from collections.abc import Callable
 from copy import copy
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from harness.messages import Message
 from harness.models.adapter import (
+    EXACT_ROWS,
     Fitter,
     Lazy,
     Lineage,
@@ -181,7 +182,7 @@ def xgboost_rounds(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
     return _staged(grow, predict, 100)
 
 
-def lightgbm_rounds(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
+def lightgbm_rounds(X: np.ndarray, y: np.ndarray, seed: int, **fixed: Any) -> Fitter:
     import lightgbm
 
     binned, classes = dict[str, Any](), class_count(y)
@@ -191,7 +192,7 @@ def lightgbm_rounds(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
         only_positive(params, "learning_rate", "max_depth", "min_child_samples", "min_data_in_bin")
         if booster is None:
             shared = {name: value for name, value in params.items() if name.startswith("min_")}
-            shared |= {**LIGHTGBM, **objective, "metric": "none", "seed": seed}
+            shared |= {**LIGHTGBM, **objective, "metric": "none", "seed": seed, **fixed}
             data = binned.setdefault(repr(shared), lightgbm.Dataset(X, y, params=shared))
             booster = lightgbm.Booster(params | shared, data)
         for _ in range(booster.current_iteration(), rounds):
@@ -205,10 +206,28 @@ def lightgbm_rounds(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
     return _staged(grow, predict, 100)
 
 
+def gbdt_by_histograms(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
+    """LightGBM, set to grow scikit-learn's trees: full to their depth, with no penalty."""
+    bins = min(len(X) // 6, 255)
+    fitters = cache(lambda depth: lightgbm_rounds(X, y, seed, num_leaves=2**depth, max_bin=bins))
+
+    def fit(params: Params) -> Predictor:
+        params = {"max_depth": 3} | only_positive(
+            params, "n_estimators", "learning_rate", "max_depth"
+        )
+        if (params["max_depth"] or np.inf) > 12:
+            raise NotImplementedError("LightGBM needs a limit on the leaves")
+        return fitters(params["max_depth"])(params | {"min_child_samples": 1, "min_data_in_bin": 1})
+
+    return fit
+
+
 def catboost_rounds(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
     import catboost
 
     data, classes = catboost.Pool(X, y, thread_count=1), class_count(y)
+    if len(X) > EXACT_ROWS:  # its time grows with the bins, far more than with the rows
+        data.quantize(border_count=min(max(len(X) // 15, 32), 128))
     estimator = catboost.CatBoostClassifier if classes else catboost.CatBoostRegressor
 
     def grow(_: Any, params: Params, rounds: int) -> Any:
@@ -232,6 +251,9 @@ def catboost_rounds(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
 
 def gbdt_class_rounds(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
     from sklearn.ensemble import GradientBoostingClassifier
+
+    if len(X) > EXACT_ROWS:
+        return gbdt_by_histograms(X, y, seed)
 
     def grow(model: Any, params: Params, rounds: int) -> Any:
         only_positive(params, "learning_rate", "max_depth")
@@ -286,5 +308,5 @@ catboost = Model(
     fast=catboost_rounds,
     fast_classifier=catboost_rounds,
     lineage=Lineage(aliases=("catb",)),
-    tags=Tags(cost=5, synonyms=CATBOOST_SYNONYMS, list_parameters=CATBOOST_LISTS),
+    tags=Tags(cost=5, approximate=True, synonyms=CATBOOST_SYNONYMS, list_parameters=CATBOOST_LISTS),
 )

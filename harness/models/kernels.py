@@ -42,7 +42,11 @@ def rbf_kernel(rows: np.ndarray, others: np.ndarray, gamma: float) -> np.ndarray
 
     exponents = cdist(rows, others, "sqeuclidean")
     exponents *= -gamma
-    # The floor keeps clear of subnormal numbers, on which arithmetic is many times slower.
+    return gaussian(exponents)
+
+
+def gaussian(exponents: np.ndarray) -> np.ndarray:
+    """In place. The floor keeps clear of subnormal numbers, whose arithmetic is very slow."""
     return np.exp(np.maximum(exponents, -60, out=exponents), out=exponents)
 
 
@@ -158,7 +162,7 @@ svr = Model(
     max_rows=KERNEL_MAX_ROWS,
     fast=Lazy("harness.models.svr_search.svr_trials"),
     lineage=Lineage(complexity=2),
-    tags=Tags(cost=0.1, large_budget=True, fast_tolerance=0.02),
+    tags=Tags(cost=0.1, large_budget=True, approximate=True),
 )
 pso_svr = replace(
     svr,

@@ -1,23 +1,24 @@
 """The fast path of support vector regression. It scores trials, and makes no reported fit.
 
 At a large C libsvm needs millions of steps. An interior-point method solves the same problem in
-about 15, whatever C is, and agrees with libsvm as closely as libsvm's own tolerance allows.
+about 10, whatever C is. It is used on tables that are not small, and agrees with libsvm to about
+a hundredth of the target's standard deviation.
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, lapack
+from scipy.linalg import cho_factor, cho_solve, lapack, solve_triangular
+from scipy.spatial.distance import cdist
 from sklearn.svm import _libsvm
 
-from harness.models.adapter import Fitter, Predictor, only_positive
-from harness.models.kernels import rbf_kernel
+from harness.models.adapter import EXACT_ROWS, Fitter, Predictor, only_positive
+from harness.models.kernels import gaussian, rbf_kernel
 
-SMALL_ROWS = 200  # up to here libsvm is always quick
-STEPS_PER_ROW = 10  # libsvm's chance to finish first
-KERNEL_ERROR = 1e-9  # libsvm keeps its own kernel in single precision
-DUALITY_GAP, MOST_STEPS = 1e-6, 60
+STEPS_PER_ROW = 5  # libsvm's chance to finish first, where the kernel is narrow
+KERNEL_ERROR = 0.002  # divided by C: the most that a row's fitted value gains from what is left out
+DUALITY_GAP, MOST_STEPS = 3e-4, 60
 SIGNS = np.array([[1.0], [-1.0]])  # a row may lie above the tube or below it
 NewtonStep = Callable[[np.ndarray], tuple[np.ndarray, float]]
 
@@ -26,38 +27,50 @@ def svr_trials(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
     """The call that `SVR.fit` ends in, without the checks that take 93% of a small fit."""
     _libsvm.set_verbosity_wrap(0)
     scale = 1 / (X.shape[1] * X.var())
-    steps = STEPS_PER_ROW * len(X) if len(X) > SMALL_ROWS else -1
+    distances = cache(lambda: cdist(X, X, "sqeuclidean"))
+
+    def by_libsvm(C: float, gamma: float, epsilon: float, steps: int) -> Predictor | None:
+        kernel = {"svm_type": 3, "kernel": "rbf", "gamma": float(gamma), "cache_size": 200}
+        *machine, unfinished = _libsvm.fit(X, y, C=C, epsilon=epsilon, max_iter=steps, **kernel)[:8]
+        return None if unfinished else lambda rows: _libsvm.predict(rows, *machine, **kernel)
 
     def solve(C: float = 1.0, gamma: float = scale, epsilon: float = 0.1) -> Predictor:
-        kernel = {"svm_type": 3, "kernel": "rbf", "gamma": float(gamma), "cache_size": 200}
-        fit = _libsvm.fit(X, y, C=C, epsilon=epsilon, max_iter=steps, **kernel)
-        machine, unfinished = fit[:7], fit[7]
-        if not unfinished:
-            return lambda rows: _libsvm.predict(rows, *machine, **kernel)
-        weights, bias = interior_point(rbf_kernel(X, X, gamma), y, C, epsilon)
-        return lambda rows: rbf_kernel(rows, X, gamma) @ weights + bias
+        if len(X) <= EXACT_ROWS and (found := by_libsvm(C, gamma, epsilon, -1)):
+            return found
+        kernel = gaussian(distances() * -gamma)
+        factor, pivots, rank, _ = lapack.dpstrf(kernel.T, KERNEL_ERROR / max(C, 10), lower=True)
+        if 2 * rank < len(X):  # a wide kernel is nearly F Fᵀ, where F has a column for a few rows
+            F, rows = np.tril(factor[:, :rank]), pivots - 1
+            times, newton = lambda w: F @ (w @ F), partial(_by_columns, F)
+            weights, bias = interior_point(times, newton, y[rows], C, epsilon)
+            weights, centres = solve_triangular(F[:rank].T, weights @ F), X[rows[:rank]]
+        elif found := by_libsvm(C, gamma, epsilon, STEPS_PER_ROW * len(X)):
+            return found
+        else:
+            centres, newton = X, partial(_by_rows, kernel)
+            weights, bias = interior_point(kernel.dot, newton, y, C, epsilon)
+        return lambda rows: rbf_kernel(rows, centres, gamma) @ weights + bias
 
     return lambda params: solve(**only_positive(params, "C", "gamma", "epsilon"))
 
 
 def interior_point(
-    kernel: np.ndarray, y: np.ndarray, C: float, epsilon: float
+    kernel_times: Callable[[np.ndarray], np.ndarray],
+    newton: Callable[[np.ndarray, float], NewtonStep],
+    y: np.ndarray,
+    C: float,
+    epsilon: float,
 ) -> tuple[np.ndarray, float]:
     """The rows' weights and the bias, by Mehrotra's predictor and corrector on the dual problem."""
-    factor, pivots, rank, _ = lapack.dpstrf(kernel.T, tol=KERNEL_ERROR, lower=True)
-    if 2 * rank < len(y):  # a wide kernel is F Fᵀ, where F has few columns
-        newton = partial(_by_columns, np.tril(factor[:, :rank])[pivots.argsort()])
-    else:
-        newton = partial(_by_rows, kernel)
     # Each multiplier's distance to 0 and to C, and the price of each of those two limits.
     room, bias = np.full((2, 2, len(y)), C / 2), 0.0
     slope = epsilon - SIGNS * y
     price = 1 + np.maximum([slope, -slope], 0)
     for _ in range(MOST_STEPS):
         weights = room[0, 0] - room[0, 1]
-        if (gap := (room * price).mean()) < DUALITY_GAP * min(C, 1):
+        if (gap := (room * price).mean()) < DUALITY_GAP * C:
             return weights, bias
-        slope = epsilon + SIGNS * (kernel @ weights + bias - y)
+        slope = epsilon + SIGNS * (kernel_times(weights) + bias - y)
         ease = 1 / (price / room).sum(axis=0)
         solve, aim = newton(ease.sum(axis=0), weights.sum()), np.zeros_like(room)
         for _ in ("predictor", "corrector"):

@@ -52,7 +52,7 @@ rf = Model(
     fast=Lazy("harness.models.trees.direct.random_forest"),
     fast_classifier=Lazy("harness.models.trees.direct.random_forest"),
     lineage=Lineage(aliases=("random-forest", "rfr")),
-    tags=Tags(cost=1.5, list_parameters=TREE_LISTS),
+    tags=Tags(cost=1.5, approximate=True, list_parameters=TREE_LISTS),
 )
 extra_trees = Model(
     "extra-trees",
@@ -62,7 +62,7 @@ extra_trees = Model(
     fast=Lazy("harness.models.trees.direct.extra_trees"),
     fast_classifier=Lazy("harness.models.trees.direct.extra_trees"),
     lineage=Lineage(aliases=("et", "ert")),
-    tags=Tags(list_parameters=TREE_LISTS),
+    tags=Tags(approximate=True, list_parameters=TREE_LISTS),
 )
 gbdt = Model(
     "gbdt",
@@ -72,7 +72,7 @@ gbdt = Model(
     fast=Lazy("harness.models.trees.direct.gradient_boosting"),
     fast_classifier=Lazy("harness.models.boosters.gbdt_class_rounds"),
     lineage=Lineage(aliases=("gbrt", "gbm", "gbr", "gradient-boosting")),
-    tags=Tags(cost=1.5, synonyms=synonyms()),
+    tags=Tags(cost=1.5, approximate=True, synonyms=synonyms()),
 )
 adaboost = Model(
     "adaboost",

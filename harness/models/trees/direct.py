@@ -1,12 +1,13 @@
 """Fast paths: scikit-learn's own tree builder, without the Python wrapped round every tree.
 
 On 20 rows that wrapping is nine tenths of the time. The builder is private, so these only score
-trials, and the engine checks them against the public estimator in every fold.
+trials, and the engine checks them against the public estimator in every fold. On larger tables
+the trees themselves take the time, so there forests and gradient boosting are only approximated.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import islice
 from typing import Any
 
@@ -16,9 +17,11 @@ from sklearn.tree._criterion import MSE, Gini
 from sklearn.tree._splitter import BestSplitter, RandomSplitter
 from sklearn.tree._tree import DepthFirstTreeBuilder, Tree
 
-from harness.models.adapter import Fitter, Predictor, class_count, only_positive
+from harness.models.adapter import EXACT_ROWS, Fitter, Predictor, class_count, only_positive
+from harness.models.boosters import gbdt_by_histograms
 
 INT_MAX = np.iinfo(np.int32).max
+DEEP_ROWS = 10_000  # beyond this, the deep forests of one search would fill the memory
 BOOSTING = ("n_estimators", "learning_rate", "max_depth")
 
 
@@ -88,9 +91,64 @@ def _tree_draws(seed: int, trees: int, rows: int) -> list[tuple[int, np.ndarray 
     return draws
 
 
+class DeepForest:
+    """Fully grown trees, which stand in for those of every depth and leaf size.
+
+    A row's answer is that of the deepest node on its path that both limits allow. The nodes of all
+    trees share a few arrays, which take a third of the trees' own memory.
+    """
+
+    def __init__(self, trees: Iterator[Any]) -> None:
+        parts, self.roots = [], [0]
+        for tree in trees:
+            children = np.column_stack([tree.children_left, tree.children_right])
+            numbers = (tree.feature, tree.n_node_samples, tree.compute_node_depths() - 1)
+            parts.append(
+                [each.astype(np.int32) for each in (children + self.roots[-1], *numbers)]
+                + [each.astype(np.float32) for each in (tree.threshold, tree.value[:, 0])]
+            )
+            self.roots.append(self.roots[-1] + tree.node_count)
+        self.roots.pop()
+        self.children, self.feature, self.rows, depth, self.threshold, self.value = (
+            np.concatenate(each) for each in zip(*parts, strict=True)
+        )
+        splits = np.flatnonzero(self.feature >= 0).astype(np.int32)
+        order = depth[splits].astype(np.int16).argsort(kind="stable")
+        self.splits_by_depth = np.split(splits[order], np.bincount(depth[splits]).cumsum()[:-1])
+        self.asked, self.leaves = b"", np.empty(0, np.int32)
+
+    def predict(self, leaf: int, depth: int | None, X: np.ndarray) -> np.ndarray:
+        if X.tobytes() != self.asked:
+            self.asked, self.leaves = X.tobytes(), self._leaves(X.astype(np.float32))
+        answers = np.arange(len(self.rows), dtype=np.int32)  # the node that answers for each node
+        for above, splits in enumerate(self.splits_by_depth):
+            children = self.children[splits]
+            allowed = (self.rows[children] >= leaf) & (depth is None or above < depth)
+            answers[children] = np.where(allowed, children, answers[splits, None])
+        mean = self.value[answers[self.leaves]].mean(axis=0, dtype=float)
+        return mean[:, 0] if mean.shape[1] == 1 else mean
+
+    def _leaves(self, X: np.ndarray) -> np.ndarray:
+        nodes = np.repeat(np.array(self.roots, np.int32), len(X))
+        moving = np.arange(len(nodes))
+        while len(moving := moving[self.feature[nodes[moving]] >= 0]):
+            at = nodes[moving]
+            right = X[moving % len(X), self.feature[at]] > self.threshold[at]
+            nodes[moving] = self.children[at, right.view(np.int8)]
+        return nodes.reshape(-1, len(X))
+
+
 def _forest(X: np.ndarray, y: np.ndarray, seed: int, splitter: Any, bootstrap: bool) -> Fitter:
     classes = class_count(y)
-    X, y, drawn = X.astype(np.float32), y.astype(float), {}
+    X, y = X.astype(np.float32), y.astype(float)
+    drawn = cache(lambda count: _tree_draws(seed, count, len(X) * bootstrap))
+
+    def trees(count: int, features: int, leaf: int, depth: int | None) -> Iterator[Any]:
+        seeds = _Draws(number for number, _ in drawn(count))
+        grow = _grower(X, splitter, seeds, features, leaf, depth, classes)
+        return (grow(y, counts) for _, counts in drawn(count))
+
+    deep = cache(lambda count, features: DeepForest(trees(count, features, 1, None)))
 
     def grown(
         n_estimators: int = 100,
@@ -98,13 +156,10 @@ def _forest(X: np.ndarray, y: np.ndarray, seed: int, splitter: Any, bootstrap: b
         min_samples_leaf: int = 1,
         max_depth: int | None = None,
     ) -> Predictor:
-        if n_estimators not in drawn:
-            drawn[n_estimators] = _tree_draws(seed, n_estimators, len(X) * bootstrap)
-        draws = drawn[n_estimators]
-        seeds = _Draws(number for number, _ in draws)
-        grow = _grower(X, splitter, seeds, max_features, min_samples_leaf, max_depth, classes)
-        trees = [grow(y, counts) for _, counts in draws]
-        return lambda X: _summed(trees, X) / len(trees)
+        if EXACT_ROWS < len(X) <= DEEP_ROWS and isinstance(min_samples_leaf, int):
+            return partial(deep(n_estimators, max_features).predict, min_samples_leaf, max_depth)
+        forest = list(trees(n_estimators, max_features, min_samples_leaf, max_depth))
+        return lambda X: _summed(forest, X) / len(forest)
 
     known = ("n_estimators", "max_features", "min_samples_leaf", "max_depth")
     return lambda params: grown(**only_positive(params, *known))
@@ -120,6 +175,8 @@ def extra_trees(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
 
 def gradient_boosting(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
     """Candidates that differ only in their rounds share one growing sequence of trees."""
+    if len(X) > EXACT_ROWS:
+        return gbdt_by_histograms(X, y, seed)
     X, start = X.astype(np.float32), float(y.mean())
     sequences: dict[tuple[float, int], tuple[list[Any], Iterator[Any]]] = {}
 
