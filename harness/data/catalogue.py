@@ -68,6 +68,7 @@ def card(name: str) -> Card:
     text = (_shipped("datasets") / name / "card.toml").read_text(encoding="utf-8")
     facts = tomllib.loads(text)
     facts["cautions"] = [Message(caution) for caution in facts.get("cautions", ())]
+    facts["units"] = {column: Message(unit) for column, unit in facts.get("units", {}).items()}
     return Card(name=name, **facts)
 
 

@@ -65,9 +65,10 @@ def paragraphs(results: Results) -> list[str]:
         version=results.run["versions"].get("model-harness", "?"),
         seed=results.run["settings"]["seed"],
     )
-    parts = [part for part in parts if part]
-    parts[-1].append(software)
-    return [say(paragraph(part)) for part in parts]
+    joined = parts[:1]
+    for part in [*parts[1:], [software]]:  # one sentence is no paragraph
+        joined += [part] if len(part) > 1 else [joined.pop() + part]
+    return [say(paragraph(part)) for part in joined]
 
 
 def target_name(results: Results) -> str:

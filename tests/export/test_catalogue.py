@@ -6,6 +6,7 @@ from string import Formatter
 import pytest
 
 from harness.messages import Message, paragraph
+from harness.models.registry import Registry
 from harness.outputs.language import CATALOGUES, say, speaking
 from harness.outputs.locale.__main__ import templates, translations
 
@@ -37,6 +38,11 @@ def test_a_translation_has_the_fields_and_options_of_its_template(chinese):
 def test_no_translation_is_still_english(chinese):
     for text in chinese.values():
         assert not re.search(r"\b[a-z]+ [a-z]+ [a-z]+\b", re.sub(r"`.*?`|--.*?。", "", text)), text
+
+
+def test_every_built_in_model_is_described_by_a_message():
+    models = Registry.load().built_in.values()
+    assert [model.name for model in models if not isinstance(model.summary, Message)] == []
 
 
 def test_lists_and_sentences_are_joined_in_the_chinese_way():

@@ -9,17 +9,22 @@ from harness.outputs.language import say
 from harness.outputs.tables import DisplayTable, side_by_side
 from harness.results import Results
 
+LONG = 1000  # rows, which fill about 20 pages
 ELASTICITY_LEVEL = 0.95
 FORECASTS = ("forecast", "totals")
 
 
 def table_files(
-    results: Results, tables: Sequence[DisplayTable], remark: str = ""
+    results: Results, tables: Sequence[DisplayTable], remark: str = "", most_rows: float = LONG
 ) -> dict[str, bytes]:
-    """By their paths within a folder. `remark` goes under each table of models."""
+    """By their paths within a folder. `remark` goes under each table of models.
+
+    A table of more than `most_rows` goes into the workbook alone.
+    """
     texts = {}
-    for table in tables:
-        table = for_print(results, table)
+    for table in (for_print(results, table) for table in tables):
+        if len(table.text) > most_rows:
+            continue
         above, below = caption(results, table), note(table, remark)
         texts[f"tables/{table.name}.md"] = sheets.markdown(table, above, below)
         texts[f"tables/{table.name}.tex"] = latex.table_file(table, above, below)

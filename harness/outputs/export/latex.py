@@ -48,6 +48,7 @@ _ESCAPES = {
     "\xa0": "~",
 }
 _SCRIPTS = {"<sub>": r"\textsubscript", "<super>": r"\textsuperscript"}
+_PLAIN = re.compile(r"-?[A-Za-z0-9 .,()]*")
 _CHINESE = re.compile(r"[\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef]")
 _BEYOND_LATIN = re.compile(r"[^\x00-\u017f\u0218-\u021b—‘’“”„…‰€•†‡]")
 
@@ -58,6 +59,8 @@ def escaped(text: str) -> str:
     >>> print(escaped("ΔCO₂ (µg/m³) & 5%"))
     $\Delta$CO\textsubscript{2} ($\mu$g/m\textsuperscript{3}) \& 5\%
     """
+    if _PLAIN.fullmatch(text):
+        return text
     parted = re.sub(r"-(?=-)", "-\0", unicodedata.normalize("NFC", tables.label(text)))
     written = "".join(map(_character, parted)).replace("\0", "{}")
     for script in map(re.escape, _SCRIPTS.values()):  # join neighbours, as in PM₂₅
@@ -88,7 +91,8 @@ def table_file(table: DisplayTable, caption: str, note: str = "") -> str:
     style += rf"\setlength{{\tabcolsep}}{{{PADDING * SIZE / 2:.2f}pt}}"
     below = [rf"\par\smallskip{{\raggedright {_prose(note)}\par}}"] if note else []
     words_around = len(wrapped(f"{caption} {note}", PAGE / SIZE))
-    if sum(part.lines + 2 for part in pieces) + words_around <= LINES_ON_A_PAGE:
+    is_short = len(table.text) <= LINES_ON_A_PAGE
+    if is_short and sum(part.lines + 2 for part in pieces) + words_around <= LINES_ON_A_PAGE:
         packages = "booktabs"
         kind = "table*" if max(part.width for part in pieces) * SIZE > COLUMN else "table"
         lines = [rf"\begin{{{kind}}}", r"\centering", heading, rf"\smallskip{style}"]

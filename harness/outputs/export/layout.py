@@ -6,6 +6,8 @@ The type is never made smaller. Lengths are in ems, which are heights of the typ
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
 
 from harness.outputs.tables import DisplayTable
 
@@ -13,6 +15,7 @@ PADDING = 0.9  # between columns
 LONGEST_WORD = 10.0  # a longer one may break anywhere
 COMFORTABLE = 13.0  # a column of text wraps to this width before the table is cut
 _WORDS = re.compile(r"[\u2e80-\uffef][，。、；：）]*|[^\s_/+\u2e80-\uffef]+[_/+]*\s*|.")
+_ONE_DIGIT = str.maketrans("123456789", "0" * 9)  # they all have one width
 # A little over the widths of Computer Modern, which is wider than Times
 _WIDTHS = {
     **dict.fromkeys(" .,:;!'|[]ilj", 0.32),
@@ -45,10 +48,13 @@ class Part:
 
 
 def width(text: str) -> float:
-    return sum(_WIDTHS.get(each) or _usual_width(each) for each in text)
+    return sum(map(_character_width, text))
 
 
-def _usual_width(character: str) -> float:
+@cache
+def _character_width(character: str) -> float:
+    if character in _WIDTHS:
+        return _WIDTHS[character]
     if character.isascii():
         return 0.58 if character.islower() else 0.82
     return 0.7 if unicodedata.category(character) in ("Ll", "No") else 1.1
@@ -86,7 +92,7 @@ def parts(table: DisplayTable, room: float, slack: float = 1) -> list[Part]:
     """
     heads, columns = list(table.text.columns), table.text.to_numpy().T.tolist()
     needs = (_needs(*each, slack) for each in zip(heads, columns, table.numeric, strict=True))
-    least, liked, most = zip(*needs, strict=True)
+    least, liked, *_ = steps = list(zip(*needs, strict=True))
 
     def total(places: list[int], widths: tuple[float, ...]) -> float:
         return sum(widths[place] + PADDING for place in places)
@@ -110,7 +116,8 @@ def parts(table: DisplayTable, room: float, slack: float = 1) -> list[Part]:
     even = (groups for count in range(len(heads) + 1) if len(groups := packed(count + 1)) == fewest)
     found = []
     for places in (keys + group for group in next(even)):
-        low, high = (least, liked) if total(places, liked) > room else (liked, most)
+        too_wide = (pair for pair in pairwise(steps) if total(places, pair[1]) > room)
+        low, high = next(too_wide, steps[-2:])
         wanted = total(places, high) - total(places, low)
         share = min(1, (room - total(places, low)) / wanted) if wanted else 0
         found.append(
@@ -124,12 +131,13 @@ def parts(table: DisplayTable, room: float, slack: float = 1) -> list[Part]:
     return found
 
 
-def _needs(head: str, cells: list[str], numeric: bool, slack: float) -> tuple[float, float, float]:
-    """A column's least width, the width at which it reads well, and the most that it can use."""
-    texts = set(cells)
+def _needs(head: str, cells: list[str], numeric: bool, slack: float) -> tuple[float, ...]:
+    """A column's widths: the least, one that reads well, one for whole cells, and the most."""
+    texts = {text.translate(_ONE_DIGIT) for text in cells}
     longest = max(map(width, texts), default=0)
     pieces = (word.rstrip() for text in {head, *texts} for word in words(text))
     least = slack * max([1, *map(width, pieces)])
     wrap_at = 1.5 * COMFORTABLE if numeric else COMFORTABLE
     liked = max(least, min(longest, wrap_at), min(width(head) / 2.4, COMFORTABLE))
-    return least, liked, max(liked, slack * longest, slack * width(head))
+    whole = max(liked, slack * longest)
+    return least, liked, whole, max(whole, slack * width(head))

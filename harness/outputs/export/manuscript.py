@@ -1,10 +1,12 @@
 """What an export holds: the Word file, and its figures and tables as files of their own."""
 
 import io
+import math
 from collections.abc import Iterable
 
 import matplotlib as mpl
 import pandas as pd
+from matplotlib.text import Text
 
 from harness.messages import Message, paragraph
 from harness.outputs import export, figures, methods, outline, tables
@@ -15,8 +17,8 @@ from harness.outputs.tables import DisplayTable
 from harness.results import Results, scored
 
 DOTS_PER_INCH = 300
-ROWS_IN_THE_TEXT = 40  # a longer table goes to the appendix
-ROWS_IN_WORD = 1000  # the files under tables/ have every row
+PAGE_TEXT = 7.75  # points: three panels still fit in a row
+ROWS_IN_THE_TEXT, ROWS_IN_THE_APPENDIX = 40, 300
 _SUPPLEMENTARY = {"pairwise", "wins", "grey_checks", "probabilities", "arcs", "importance"}
 
 
@@ -30,16 +32,18 @@ def files(results: Results, models: Iterable[str] | str | None) -> dict[str, byt
         written[f"figures/{chart.name}.pdf"] = _saved(figure, "pdf")
         written[f"figures/{chart.name}.png"] = pictures[chart.name] = _saved(figure, "png")
         if chart.wide:  # drawn again, because shrinking it to the page would shrink its text
-            pictures[chart.name] = _saved(chart.figure(TEXT_WIDTH.pt), "png")
+            pictures[chart.name] = _saved(chart.figure(TEXT_WIDTH.pt, PAGE_TEXT), "png")
     shown = [table for section in sections for table in section.tables]
-    written |= export.table_files(results, shown, remark)
+    written |= export.table_files(results, shown, remark, most_rows=math.inf)
     chosen = results if models is None else figures.only(results, models)
     return {"manuscript.docx": _word_file(chosen, sections, pictures, remark)} | written
 
 
 def _saved(figure: ChartFigure, kind: str) -> bytes:
-    buffer = io.BytesIO()
-    with mpl.rc_context({"pdf.fonttype": 42, "savefig.bbox": None}):  # journals refuse Type 3
+    """Journals prefer TrueType in a PDF, but most Chinese fonts cannot be embedded as that."""
+    buffer, characters = io.BytesIO(), "".join(text.get_text() for text in figure.findobj(Text))
+    fonts = 3 if max(characters, default="") >= "\u2e80" else 42
+    with mpl.rc_context({"pdf.fonttype": fonts, "savefig.bbox": None}):
         figure.savefig(buffer, format=kind, dpi=DOTS_PER_INCH, facecolor="white")
     return buffer.getvalue()
 
@@ -64,11 +68,7 @@ def _word_file(
     paper = Manuscript(say(results.title))
 
     def add_table(table: DisplayTable) -> str:
-        note = export.note(table, remark)
-        if len(table.text) > ROWS_IN_WORD:
-            note = say(paragraph(filter(None, [note, tables.first_rows(table, ROWS_IN_WORD)])))
-            table = table.rows(slice(ROWS_IN_WORD))
-        return paper.table(table, export.caption(results, table), note)
+        return paper.table(table, export.caption(results, table), export.note(table, remark))
 
     def add_figure(chart: Chart) -> str:
         title = Message("{sentence}.", sentence=chart.title)
@@ -111,7 +111,16 @@ def _word_file(
             paper.text(say(text), "List Bullet")
     if appendix:
         paper.heading(say(Message("Appendix")))
-        add_exhibits(appendix, [])
+    if printed := [table for table in appendix if len(table.text) <= ROWS_IN_THE_APPENDIX]:
+        add_exhibits(printed, [])
+    for table in (table for table in appendix if len(table.text) > ROWS_IN_THE_APPENDIX):
+        elsewhere = Message(
+            "The table “{title}” has {count:,} rows. It is the sheet {name} of tables.xlsx.",
+            title=table.title,
+            count=len(table.text),
+            name=table.name,
+        )
+        paper.text(say(elsewhere))
     return paper.file()
 
 

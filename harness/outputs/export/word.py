@@ -20,7 +20,7 @@ from harness.outputs.export.layout import PADDING, Part, parts
 from harness.outputs.language import language, say
 from harness.outputs.tables import DisplayTable
 
-TEXT_WIDTH, TALLEST_FIGURE = Mm(160), Mm(205)  # on A4
+TEXT_WIDTH, TALLEST_FIGURE = Mm(170), Mm(225)  # on A4
 TABLE_SIZE = 9  # points
 SLACK = 1.24  # without Times New Roman, a word processor may use a much wider font
 ROWS_KEPT_TOGETHER = 20
@@ -68,11 +68,13 @@ class Manuscript:
     def table(self, table: DisplayTable, caption: str, note: str = "") -> str:
         """Returns its label."""
         label = self._caption("Table", caption)
-        for number, part in enumerate(parts(table, TEXT_WIDTH.pt / TABLE_SIZE, SLACK)):
+        pieces = parts(table, TEXT_WIDTH.pt / TABLE_SIZE, SLACK)
+        for number, part in enumerate(pieces):
             if number:
                 continued = say(Message("{label} (continued)", label=label))
                 self.text(continued, "Caption").paragraph_format.keep_with_next = True
-            self.document.element.body.sectPr.addprevious(parse_xml(_table_xml(part, bool(note))))
+            xml = _table_xml(part, has_note=bool(note) and part is pieces[-1])
+            self.document.element.body.sectPr.addprevious(parse_xml(xml))
         self.text(note, "Table Note")
         return label
 
@@ -119,7 +121,7 @@ class Manuscript:
         about.created = about.modified = datetime.now(UTC)
         page = document.sections[0]
         page.page_width, page.page_height = Mm(210), Mm(297)
-        page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Mm(25)
+        page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Mm(20)
         footer = page.footer.paragraphs[0]
         footer.alignment = ALIGN.CENTER
         _field(footer, "PAGE", "1")
