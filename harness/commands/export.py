@@ -4,6 +4,7 @@ import json
 import warnings
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath, PureWindowsPath
+from shlex import quote
 from typing import Any
 
 import tomli_w
@@ -21,6 +22,7 @@ from harness.results.run import StudyRecord
 from harness.settings import RUNNING, Settings
 
 RERUN = "rerun"
+_EXPECTED = ("leaderboard.csv", "forecast.csv", "totals.csv", "audit.csv", "scores.csv")
 _NOT_COMPUTING = ("python", "model-harness", "mlflow", "matplotlib")
 
 
@@ -47,11 +49,19 @@ def export(
     folder = files.claim(asked.out, "", key, ["manuscript.docx", f"{RERUN}/{EXPERIMENT}"])
     with speaking(asked.lang):
         rerun = _Bundle(stored)
-        contents = manuscript.files(stored, models) | rerun.files()
+        contents = manuscript.files(stored, models) | _formulas(stored) | rerun.files()
         files.write_export(folder, key, contents)
         for text in [*rerun.lacks, *_untranslated(stored)]:
             warnings.warn(say(text), stacklevel=2)
     return folder
+
+
+def _formulas(results: Results) -> dict[str, bytes]:
+    """The files that an explanation names."""
+    assert results.path is not None
+    found = (each["formula"] for each in results.run.get("explanations", {}).values())
+    names = [name for each in found if each for name in (each["text"], each["workbook"])]
+    return _copies(results.path, names)
 
 
 def _untranslated(results: Results) -> list[Message]:
@@ -91,17 +101,15 @@ class _Bundle:
             self._supply(name.removesuffix(NEEDS), json.loads(self.contents.pop(name)))
         for name in [name for name in self.contents if Path(name).name == EXPERIMENT]:
             self._built_ins(self.contents[name])
-        for name in {"leaderboard", "forecast", "audit", "scores"} & set(self.results.tables):
-            self.contents[f"expected/{name}.csv"] = (self.folder / f"{name}.csv").read_bytes()
+        self.contents |= {f"expected/{k}": v for k, v in _copies(self.folder, _EXPECTED).items()}
         self.contents |= {"requirements.txt": self._requirements(), "README.md": self._read_me()}
         return {f"{RERUN}/{name}": content for name, content in self.contents.items()}
 
     def _copy(self, name: str) -> None:
-        path = (self.folder / name).resolve()
-        if ".." in Path(name).parts or not (path.is_relative_to(self.folder) and path.is_file()):
+        self.contents |= _copies(self.folder, [name])
+        if name not in self.contents:
             self.lacks.append(Message("The results folder has lost {file}.", file=name))
             return
-        self.contents[name] = path.read_bytes()
         if files.was_edited(self.folder, name, self.contents[name]):
             self.lacks.append(
                 Message(
@@ -210,6 +218,11 @@ class _Bundle:
 
     def _read_me(self) -> bytes:
         run = self.results.run
+        commands = [
+            "pip install -r requirements.txt",
+            f"harness {run['command']} {EXPERIMENT} --no-tracking --out again",
+            *(f"harness explain again --model {quote(m)}" for m in run.get("explanations", {})),
+        ]
         blocks = [
             "# " + say(Message("How to get these results again")),
             say(
@@ -220,8 +233,7 @@ class _Bundle:
                     version=run["versions"].get("model-harness"),
                 )
             ),
-            "```\npip install -r requirements.txt\n"
-            f"harness {run['command']} {EXPERIMENT} --no-tracking --out again\n```",
+            "\n".join(["```", *commands, "```"]),
             say(
                 Message(
                     "Compare the new tables with those in expected/. Only the running times should "
@@ -237,6 +249,19 @@ class _Bundle:
             blocks.append("## " + say(Message("What this folder lacks")))
             blocks.append("\n".join(f"- {say(text)}" for text in dict.fromkeys(self.lacks)))
         return ("\n\n".join(blocks) + "\n").encode("utf-8", "backslashreplace")
+
+
+def _copies(folder: Path, names: Iterable[str]) -> dict[str, bytes]:
+    """Those that exist. Results from someone else must not bring in files from outside them."""
+    paths = {name: (folder / name).resolve() for name in names}
+    return {
+        name: path.read_bytes()
+        for name, path in paths.items()
+        if not Path(name).anchor
+        and ".." not in Path(name).parts
+        and path.is_relative_to(folder)
+        and path.is_file()
+    }
 
 
 def _base_name(path: str) -> str:

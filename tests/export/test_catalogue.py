@@ -19,7 +19,9 @@ def chinese():
 def fields(template):
     """With their formats. Chinese leaves out a choice between singular and plural."""
     found = Formatter().parse(template)
-    return {(name, spec) for _, name, spec, _ in found if name and "|" not in spec}
+    return {
+        (name, spec.replace("period", "")) for _, name, spec, _ in found if name and "|" not in spec
+    }
 
 
 def test_every_text_is_translated_and_every_translation_is_used(chinese):
@@ -50,3 +52,9 @@ def test_lists_and_sentences_are_joined_in_the_chinese_way():
     with speaking("zh"):
         said = say(paragraph([first, Message("No hyper-parameters were tuned.")]))
     assert said == "类别为甲、乙和丙。未进行超参数寻优。"
+
+
+def test_only_a_year_gets_the_word_for_year():
+    with speaking("zh"):
+        said = [say(Message("The test period was {first}.", first=t)) for t in (2027, "2027Q1")]
+    assert said == ["测试期为2027年。", "测试期为2027Q1。"]

@@ -10,6 +10,7 @@ from matplotlib.text import Text
 
 from harness.messages import Message, paragraph
 from harness.outputs import export, figures, methods, outline, tables
+from harness.outputs.explanations import word_explanation
 from harness.outputs.export.word import TEXT_WIDTH, Manuscript
 from harness.outputs.figures.chart import Chart, ChartFigure
 from harness.outputs.language import say
@@ -19,7 +20,8 @@ from harness.results import Results, scored
 DOTS_PER_INCH = 300
 PAGE_TEXT = 7.75  # points: three panels still fit in a row
 ROWS_IN_THE_TEXT, ROWS_IN_THE_APPENDIX = 40, 300
-_SUPPLEMENTARY = {"pairwise", "wins", "grey_checks", "probabilities", "arcs", "importance"}
+EQUATION_LINES = 20  # a longer formula is left in its own file
+_SUPPLEMENTARY = {"pairwise", "wins", "grey_checks", "probabilities", "arcs", "importance", "steps"}
 
 
 def files(results: Results, models: Iterable[str] | str | None) -> dict[str, bytes]:
@@ -95,6 +97,8 @@ def _word_file(
         appendix += supplementary
         if shown or section.charts:
             paper.heading(section.title, 2)
+            if section.topic == "explanation":
+                _add_explanations(paper, results)
             add_exhibits(shown, section.charts)
     unscored = [
         Message("{names} ({status}): {why}", names=names, status=status, why=why)
@@ -122,6 +126,19 @@ def _word_file(
         )
         paper.text(say(elsewhere))
     return paper.file()
+
+
+def _add_explanations(paper: Manuscript, results: Results) -> None:
+    for model in results.run.get("explanations", {}):
+        if model not in set(results.leaderboard["model"]):
+            continue
+        words = word_explanation(results, model)
+        for text in words.verdict:
+            paper.text(text)
+        for line in words.equation if len(words.equation) <= EQUATION_LINES else ():
+            paper.text(line, "Equation")
+        if words.cautions or words.notes:
+            paper.text(say(paragraph([*words.cautions, *words.notes])))
 
 
 def _models(results: Results) -> DisplayTable | None:

@@ -30,6 +30,7 @@ _STYLES = {
     "Normal": (11, SONG, False, 0, 6),
     "Body Text": (11, SONG, False, 0, 6),
     "List Bullet": (10, SONG, False, 0, 3),
+    "Equation": (10, SONG, False, 0, 3),
     "Title": (16, HEI, True, 0, 12),
     "Heading 1": (13, HEI, True, 14, 6),
     "Heading 2": (11, HEI, True, 12, 4),
@@ -137,6 +138,8 @@ class Manuscript:
             style.element.rPr.rFonts.set(qn("w:eastAsia"), east_asian)
             spacing.space_before, spacing.space_after = Pt(before), Pt(after)
             spacing.line_spacing = 1.25 if name == "Body Text" else 1
+        document.styles["Equation"].paragraph_format.left_indent = Pt(22)
+        document.styles["Table Text"].paragraph_format.line_spacing = Pt(12)  # whatever the font
         if chinese:
             document.styles["Body Text"].paragraph_format.first_line_indent = Pt(22)
             document.styles["Title"].paragraph_format.alignment = ALIGN.CENTER
