@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -42,8 +43,8 @@ def show(results: "Results") -> None:
         console.print(_text(console, f"harness {results.command}: {say(results.title)}", "dim"))
         scope = [words for words in (facts.leak_warning(results), facts.focus(results)) if words]
         _print_paragraphs(console, [*scope, *results.verdict[:1]], style="bold")
-        if table := tables.main_table(results):
-            _print_table(console, table)
+        if table := tables.main_table(results, narrow=True):
+            _print_table(console, table, results.metric.name)
         unscored = [
             Message("{names} ({status}): {why}", names=names, status=status, why=why)
             for names, status, why in tables.not_run(results)
@@ -145,8 +146,8 @@ def _status(console: Console, done: float, total: float, label: str, elapsed: fl
     return _text(console, f"about {left} left  {label}").plain
 
 
-def _print_table(console: Console, table: "DisplayTable") -> None:
-    from harness.outputs.tables import first_rows
+def _print_table(console: Console, table: "DisplayTable", metric: str) -> None:
+    from harness.outputs.tables import MAIN_METRICS, first_rows
 
     names = list(table.values)
     main = names[: len(names) - table.details]
@@ -158,6 +159,8 @@ def _print_table(console: Console, table: "DisplayTable") -> None:
     _print_columns(console, list(map(list, zip(*rows, strict=True))), table.numeric, table.keys)
     if len(table.text) > _LONGEST_TABLE:
         _print_wrapped(console, first_rows(table, _LONGEST_TABLE))
+    usual = set(MAIN_METRICS) - {metric}  # the report explains these too
+    table = replace(table, legend={n: terms for n, terms in table.legend.items() if n not in usual})
     if table.note:
         _print_wrapped(console, table.note, style="dim")
 

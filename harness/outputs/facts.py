@@ -71,29 +71,26 @@ def time_title(results: Results) -> str:
     return results.run["dataset"]["time"] or Message("Period")
 
 
-def in_target_unit(results: Results, quantity: str) -> str:
-    """A quantity such as an error, with the target's unit, or else with the target's name."""
-    if "dataset" not in results.run:
-        return quantity
-    data = results.run["dataset"]
-    if data["unit"]:
-        return with_unit(quantity, data["unit"])
-    return Message("{quantity}: {target}", quantity=quantity, target=data["target"])
-
-
 def metric_title(results: Results, metric: Metric | None = None, quantity: str = "") -> str:
     """A metric, or a `quantity` that is measured like it, with its unit."""
     metric = metric or results.metric
     quantity = quantity or metric.label
-    return in_target_unit(results, quantity) if metric.unit == "target" else quantity
+    if metric.unit != "target" or "dataset" not in results.run:
+        return quantity
+    return Message("{quantity} of {target}", quantity=quantity, target=target_title(results))
 
 
 def loss_name(results: Results) -> Message:
     """What tuners minimise: the metric, turned so that lower is better."""
     metric = results.metric
     if metric.name == "accuracy":
-        return Message("Error rate")
+        return Message("error rate")
     return Message("1 − {metric}", metric=metric.label) if metric.higher_is_better else metric.label
+
+
+def central(scenarios: list[str]) -> str:
+    """The scenario whose interval is shown where there is room for only one."""
+    return scenarios[(len(scenarios) - 1) // 2]
 
 
 def interval_name(results: Results) -> Message:

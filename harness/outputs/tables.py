@@ -17,7 +17,7 @@ from harness.results.tables import SCHEMAS, TableSchema
 
 UNDEFINED = "–"
 
-_MAIN_METRICS = ("mae", "mape", "r2", "accuracy", "f1", "auc")
+MAIN_METRICS = ("mae", "mape", "r2", "accuracy", "f1", "auc")
 _PERCENTAGES = {"kept", "stability", "change", "inside", "p_above", "probability", "expected_mape"}
 _FIXED_DECIMALS = {
     **dict.fromkeys(["skill", "mean_rank", "flattery", "flattery_same_rows"], 2),
@@ -52,7 +52,7 @@ class DisplayTable:
     def note(self) -> str:
         """The terms, explained in sentences."""
         return say(
-            paragraph(Message("{term}: {meaning}.", term=t, meaning=m) for t, m in self.terms)
+            paragraph(Message("{term} = {meaning}.", term=t, meaning=m) for t, m in self.terms)
         )
 
     def columns(self, names: list[str]) -> "DisplayTable":
@@ -88,7 +88,7 @@ def display(results: Results, name: str) -> DisplayTable | None:
     if frame.empty:
         return None
     metric = results.metric.name
-    main = " ".join([metric, f"train_{metric}", *_MAIN_METRICS])
+    main = " ".join([metric, f"train_{metric}", *MAIN_METRICS])
     shown, details = (
         names.replace("metrics", main).format(metric=metric).split()
         for names in (schema.shown, schema.details)
@@ -120,7 +120,7 @@ def _view(results: Results, name: str) -> tuple[TableSchema, pd.DataFrame]:
     if "status" in frame:
         frame = scored(frame).drop(columns=["status", "reason"], errors="ignore")
     if name == "training":
-        metrics = dict.fromkeys([results.metric.name, *_MAIN_METRICS, "rmse"])
+        metrics = dict.fromkeys([results.metric.name, *MAIN_METRICS, "rmse"])
         pairs = [f"train_{each} {each}" for each in metrics if f"train_{each}" in frame]
         schema, frame = (
             replace(schema, shown=" ".join(["model", *pairs])),
@@ -128,6 +128,8 @@ def _view(results: Results, name: str) -> tuple[TableSchema, pd.DataFrame]:
         )
     if name == "leaderboard" and len(frame) == 1:  # it has nothing to be tied with
         frame = frame.drop(columns="tied_with_best", errors="ignore")
+    if name == "forecast" and not results.table("totals").empty:  # the cap is the total's
+        frame = frame.drop(columns="p_above", errors="ignore")
     if name == "groups" and not frame.empty:  # a group's rows together, best model first
         places = {model: place for place, model in enumerate(results.leaderboard["model"])}
         order = frame.assign(
@@ -149,8 +151,8 @@ def _with_class_names(results: Results, table: pd.DataFrame) -> pd.DataFrame:
         return table
     target, given = data["target"], table["given"].fillna("")
     for code in "01":
-        named = f"{target} {facts.class_name(results, code)}"
-        condition = rf"(?:^|(?<=, )|(?<=; )){re.escape(target)} ?= ?{code}(?=$|[,;])"
+        named = f"{target}: {facts.class_name(results, code)}"
+        condition = rf"(?:^|(?<=; )){re.escape(target)}: {code}(?=$|;)"
         given = given.map(lambda text: re.sub(condition, lambda _: named, text))  # noqa: B023
     names = table["state"].map(lambda state: facts.class_name(results, state))
     return table.assign(state=names.where(table["variable"] == target, table["state"]), given=given)
@@ -195,27 +197,30 @@ def cell(results: Results, column: str, value: Any) -> str:
     return label(value)
 
 
-def main_table(results: Results) -> DisplayTable | None:
+def main_table(results: Results, narrow: bool = False) -> DisplayTable | None:
     """The one table that answers the command."""
     for name in ("totals", "forecast"):
         if table := display(results, name):
-            return overview(table, results)
+            return overview(table, results, narrow)
     return display(results, "audit") or display(results, "leaderboard")
 
 
-def overview(table: DisplayTable, results: Results) -> DisplayTable:
+def overview(table: DisplayTable, results: Results, narrow: bool = False) -> DisplayTable:
     """A forecast for reading: every period of one series, or the last period of every group."""
     if "group" in table.values and table.values["group"].nunique() > 1:
         last = table.values["time"] == table.values.groupby("group")["time"].transform("max")
         title = Message("Forecast for the last period, by group")
         table = replace(table.rows(last), title=label(title))
-    return side_by_side(table, results)
+    return side_by_side(table, results, narrow)
 
 
-def side_by_side(table: DisplayTable, results: Results) -> DisplayTable:
-    """A forecast with a row for each period, and a column for each scenario."""
-    names = list(table.values)
-    if table.values["scenario"].nunique() == 1:
+def side_by_side(table: DisplayTable, results: Results, narrow: bool = False) -> DisplayTable:
+    """A forecast with a row for each period, and a column for each scenario.
+
+    A `narrow` table of many scenarios gives the interval of only one.
+    """
+    names, scenarios = list(table.values), list(table.values["scenario"].map(label).unique())
+    if len(scenarios) == 1:
         return replace(
             table.columns([n for n in names if n not in ("model", "scenario")]),
             keys=1 + ("group" in names),
@@ -228,14 +233,17 @@ def side_by_side(table: DisplayTable, results: Results) -> DisplayTable:
     for place, (scenario, own) in enumerate(text.groupby("scenario", sort=False)):
         spans = map(span, own["lower"], own["upper"])
         columns = {scenario: [f"{a} ({b})" for a, b in zip(own["forecast"], spans, strict=True)]}
+        if narrow and len(scenarios) > 2 and scenario != facts.central(scenarios):
+            columns = {scenario: list(own["forecast"])}
         if "p_above" in own:
-            chance = Message("{scenario}: chance above the cap", scenario=scenario)
+            chance = Message("{scenario}: above the cap", scenario=scenario)
             columns[label(chance)] = list(own["p_above"])
         part = pd.DataFrame(columns, rows[own.index]).reindex(rows[values.index], fill_value="")
         cells.append(part.set_axis(values.index))
         values[[f"scenario_{place}_{at}" for at in range(len(columns))]] = cells[-1].to_numpy()
     in_brackets = Term(Message("In brackets"), facts.interval_name(results))
     legend = {"scenario_0_0": [*table.legend["scenario"], in_brackets]}
+    legend["scenario_0_1"] = table.legend.get("p_above", [])
     numeric = wide.numeric + [True] * (values.shape[1] - len(keys))
     text = pd.concat(cells, axis=1)
     return replace(
@@ -288,8 +296,8 @@ def format_column(values: pd.Series) -> list[str]:
     if not _is_measure(values):
         return [label(value) for value in values]
     name = terms.metric_in(str(values.name))[1]
-    if name == "rate":  # as it was given: 5.25% is not 5.2%
-        return [UNDEFINED if pd.isna(v) else f"{round(100 * v, 2) + 0:g}%" for v in values]
+    if name == "rate":
+        return [_rate(value) for value in values]
     is_percent = name in METRICS and METRICS[name].unit == "percent"
     if is_percent or name in _PERCENTAGES or name.endswith("_rate"):
         return [percent(value) for value in values]
@@ -309,6 +317,18 @@ def format_column(values: pd.Series) -> list[str]:
         else number(value)
         for value in values
     ]
+
+
+def _rate(value: float) -> str:
+    """A rate that was typed keeps its digits.
+
+    >>> _rate(0.06125), _rate(0.05), _rate(1 / 3)
+    ('6.125%', '5%', '33.33%')
+    """
+    if pd.isna(value):
+        return UNDEFINED
+    typed = math.isclose(100 * value, round(100 * value, 4), abs_tol=1e-9)
+    return f"{round(100 * value, 4 if typed else 2):zg}%"
 
 
 def _decimals(value: float) -> int:

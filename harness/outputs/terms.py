@@ -31,10 +31,8 @@ COLUMNS = {
     "tuner": Term(Message("Tuner")),
     "variant": Term(Message("Variant")),
     "family": Term(Message("Family"), Message("the kind of model, or of the search that tuned it")),
-    "knew": Term(Message("Knew"), Message("what the model was given to predict a test row")),
-    "tied_with_best": Term(
-        Message("Tied"), Message("the test cannot show that the model is worse than the best one")
-    ),
+    "knew": Term(Message("Knew"), Message("what the model was given")),
+    "tied_with_best": Term(Message("Tied"), Message("not shown to be worse than the best model")),
     "mean_rank": Term(Message("Mean rank"), Message("the model's mean place; 1 is best")),
     "rank": Term(Message("Rank")),
     "dataset": Term(Message("Data set")),
@@ -104,13 +102,14 @@ COLUMNS = {
     "scenario": Term(
         Message("Scenario"),
         Message(
-            "an assumption about how the drivers will grow. A driver is a column that helps to predict the target, such as GDP"
+            "an assumption about how the drivers will grow. A driver is a column that "
+            "helps to predict the target, such as GDP"
         ),
     ),
     "forecast": Term(Message("Forecast")),
     "lower": Term(Message("Lower")),
     "upper": Term(Message("Upper")),
-    "p_above": Term(Message("Chance above the cap")),
+    "p_above": Term(Message("Above the cap"), Message("the chance that the value passes the cap")),
     "expected_mape": Term(
         Message("Expected MAPE"), Message("the error that past periods led us to expect")
     ),
@@ -118,7 +117,9 @@ COLUMNS = {
     "source": Term(Message("Source")),
     "start": Term(Message("From")),
     "end": Term(Message("To")),
-    "rate": Term(Message("Growth"), Message("the change from one period to the next")),
+    "rate": Term(
+        Message("Growth"), Message("from one period to the next: as given, or else the mean")
+    ),
     "per": Term(Message("Per")),
     "yearly_rate": Term(Message("Growth in a year")),
     "elasticity": Term(
@@ -185,7 +186,7 @@ COLUMNS_OF = {
     "grey_checks": {
         "c": Term(Message("C"), Message("the spread of the errors, divided by that of the series")),
         "p": Term(Message("P"), Message("the share of errors that are small")),
-        "grade": Term(Message("Grade"), Message("the fit, from 1 (good) to 4 (poor)")),
+        "grade": Term(Message("Fit grade"), Message("the fit, from 1 (good) to 4 (poor)")),
     },
 }
 
@@ -195,11 +196,11 @@ _CODES = {
         Term(Message("history"), Message("only the target's own past")),
         Term(
             Message("true drivers"),
-            Message("also the real values of the drivers (the other columns) in the test period"),
+            Message("also the real values of the other columns (the drivers)"),
         ),
         Term(
             Message("forecast drivers"),
-            Message("also forecasts of the drivers (the other columns)"),
+            Message("also forecasts of the other columns (the drivers)"),
         ),
         Term(Message("features"), Message("the row's other columns")),
         Term(Message("targets"), Message("only the targets of the training rows")),

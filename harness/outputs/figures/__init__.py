@@ -24,7 +24,8 @@ from harness.outputs.files import load_results
 from harness.outputs.language import speaking
 from harness.results import Results
 
-FEATURED, NAMED = 3, 6  # how many models are drawn in detail: as a rule, and of the user's own
+# How many models are drawn in detail: as a rule, all if no more were named, and with the user's own
+FEATURED, NAMED, MOST = 3, 6, 12
 # From the results and the models to draw in detail, to the charts that apply.
 Drawing = Callable[[Results, list[str]], list[Chart]]
 
@@ -112,10 +113,9 @@ def featured(results: Results) -> list[str]:
     baseline = list(board["model"][board["family"] == "baseline"])[:1]
     wanted = [models[0], results.run.get("recommended"), *baseline, *models]
     chosen = [model for model in dict.fromkeys(wanted) if model in models][:FEATURED]
-    rows = board.reindex(columns=["model", "base", "family", "variant"])
-    hybrid = (rows["family"] == "metaheuristic") | ~rows["base"].isin(rows["model"])
-    own = list(rows["model"][rows["variant"].eq(True) | (hybrid & bool(asked))])
-    return sorted([*dict.fromkeys(chosen + own)][:NAMED], key=models.index)
+    if results.command != "duel":  # where every row is a hybrid
+        chosen += list(board["model"][board["own"].astype(bool)]) if "own" in board else []
+    return sorted([*dict.fromkeys(chosen)][:MOST], key=models.index)
 
 
 def only(results: Results, models: Iterable[str] | str) -> Results:

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -140,12 +141,10 @@ class Chart:
             return 0
         room, key = min(width, LEGEND_WIDTH), 3.7 * size
         labels = text.fitted(list(self.legend), room - key, size)
-        widths = [text.text_width(name, size) + key for name in labels]
-        for rows in range(1, len(labels) + 1):  # a legend is filled column by column
-            starts = range(0, len(labels), rows)
-            if len(labels) % len(starts) in (0, len(starts) - 1) and (
-                sum(max(widths[start : start + rows]) for start in starts) <= room + size
-            ):
+        widths = np.array([text.text_width(name, size) + key for name in labels])
+        for rows in range(1, len(labels) + 1):  # matplotlib fills a legend column by column
+            columns = np.array_split(np.arange(len(labels)), -(-len(labels) // rows))
+            if sum(widths[column].max() for column in columns) <= room + size:
                 break
         handles = [
             Patch(color=style.colour, alpha=0.25, linewidth=0)
@@ -157,7 +156,7 @@ class Chart:
             handles,
             labels,
             loc="upper left",
-            ncols=len(starts),
+            ncols=len(columns),
             frameon=False,
             labelcolor=MUTED,
             borderaxespad=0,
@@ -166,10 +165,8 @@ class Chart:
             handletextpad=0.5,
             labelspacing=0.35,
         ).set_gid("legend")
-        lines = max(
-            sum(1.5 + 1.2 * name.count("\n") for name in labels[start : start + rows])
-            for start in starts
-        )
+        heights = np.array([1.5 + 1.25 * name.count("\n") for name in labels])
+        lines = max(heights[column].sum() for column in columns)
         figure.parts["legend"] = Box(0, top, room, (lines + 0.4) * size)
         return figure.parts["legend"].height
 
@@ -201,10 +198,10 @@ class Chart:
 
 
 @contextmanager
-def _settings(more: Mapping[str, Any]) -> Iterator[None]:
+def _settings(more: dict[Any, Any]) -> Iterator[None]:
     """Our look, whatever the user's matplotlib settings are. Theirs are back afterwards."""
     with mpl.rc_context(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         mpl.rcdefaults()
-        mpl.rcParams.update(_RC | dict(more))
+        mpl.rcParams.update(_RC | more)
         yield

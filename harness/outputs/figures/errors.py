@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ from harness.outputs.figures.plot import (
     short_number,
     styles,
 )
+from harness.outputs.figures.predictions import residual_title
 from harness.outputs.figures.scores import best_models, leading
 from harness.outputs.tables import label, percent
 from harness.protocol.metrics import METRICS, Metric, Scored
@@ -45,7 +47,7 @@ def error_distributions(results: Results, models: list[str]) -> list[Chart]:
     rows = _errors(results, leading(results, models, 12))
     if not rows:
         return []
-    errors = [(own["predicted"] - own["actual"]).to_numpy() for own in rows.values()]
+    errors = [(own["actual"] - own["predicted"]).to_numpy() for own in rows.values()]
     boxes = np.array([np.quantile(own, [0.05, 0.25, 0.5, 0.75, 0.95]) for own in errors])
     few = len(errors[0]) < 12
 
@@ -63,10 +65,11 @@ def error_distributions(results: Results, models: list[str]) -> list[Chart]:
         if 0 < reach < np.abs(drawn).max():
             plot.ax.set_xlim(np.clip(1.05 * drawn, -reach, reach))
             plot.arrowheads(boxes)
-        plot.titles(x=facts.in_target_unit(results, Message("Predicted minus actual")))
+        plot.titles(x=residual_title(results))
 
     caption = [
         Message("A box holds the middle half of a model's errors, and its mark is the median."),
+        Message("An error above 0 means that the prediction was too low."),
         Message("Each dot is one error.") if few else Message("The line holds 90% of them."),
         *best_models(len(rows), len(facts.scored(results))),
     ]
@@ -115,7 +118,8 @@ def taylor(results: Results, models: list[str]) -> list[Chart]:
 
 
 def _taylor_frame(plot: Plot, radius: float, both_sides: bool) -> None:
-    ax, small = plot.ax, {"size": 0.88 * plot.size, "color": MUTED, "ha": "center", "va": "center"}
+    ax = plot.ax
+    write = partial(ax.text, size=0.88 * plot.size, color=MUTED, ha="center", va="center")
     turn = np.linspace(0, np.pi, 91)
     circle = np.array([np.cos(turn), np.sin(turn)])
     rim = circle if both_sides else circle[:, :46]
@@ -127,16 +131,16 @@ def _taylor_frame(plot: Plot, radius: float, both_sides: bool) -> None:
         x, y = error * circle + [[1], [0]]
         inside = (np.hypot(x, y) <= radius) & (both_sides | (x >= 0))
         ax.plot(np.where(inside, x, np.nan), y, **GUIDE.line())
-        ax.text(x[60], y[60], f"{error:g}", **small, bbox={"fc": "white", "lw": 0, "pad": 0.6})
+        write(x[60], y[60], f"{error:g}", bbox={"fc": "white", "lw": 0, "pad": 0.6})
     wide = (-0.99, -0.9, -0.7, -0.4, 0, 0.4, 0.7, 0.9, 0.99)
     for correlation in wide if both_sides else (0, 0.2, 0.4, 0.6, 0.8, 0.9, 0.95, 0.99):
         end = radius * np.array([correlation, math.sqrt(1 - correlation**2)])
         ax.plot([0, end[0]], [0, end[1]], color=GRID if correlation else GREY, lw=0.8, zorder=1)
-        ax.text(*(1.06 + 0.06 * abs(correlation)) * end, f"{correlation:g}", **small)
+        x, y = (1.06 + 0.06 * abs(correlation)) * end
+        write(x, y, f"{correlation:g}")
     ax.plot(*radius * rim, color=GREY, linewidth=0.8)
-    corner = (0, 1.2 * radius) if both_sides else (0.85 * radius,) * 2
-    turned = small | {"size": plot.size, "rotation": 0 if both_sides else -45}
-    ax.text(*corner, label(Message("Correlation")), **turned)
+    x, y, angle = (0, 1.2 * radius, 0) if both_sides else (0.85 * radius, 0.85 * radius, -45)
+    write(x, y, label(Message("Correlation")), size=plot.size, rotation=angle)
     left = -radius * both_sides
     ticks = [*-spreads[::-1][: both_sides * len(spreads)], 0, *spreads]
     ax.set_xticks(ticks, [f"{abs(tick):g}" for tick in ticks])
@@ -206,8 +210,8 @@ def over_time(results: Results, models: list[str]) -> list[Chart]:
         caption.append(Message("* marks a declared break in the data."))
     means = means.reindex(facts.scored(results)["model"]).set_axis(names[::span], axis=1)
     panel = _error_map(results, means, facts.time_title(results))
-    title = Message("Errors over time")
-    return [Chart("errors-over-time", title, paragraph(caption), [panel], wide=True)]
+    title, wide = Message("Errors over time"), means.shape[1] > 5
+    return [Chart("errors-over-time", title, paragraph(caption), [panel], wide=wide)]
 
 
 def by_group(results: Results, models: list[str]) -> list[Chart]:

@@ -52,7 +52,7 @@ def grades(results: Results, models: list[str]) -> list[Chart]:
 
 def importances(results: Results, models: list[str]) -> list[Chart]:
     table = results.table("importance")
-    shown = leading(results, models, 2, table)
+    shown = leading(results, models, 4, table)
     if not shown:
         return []
     rows = {m: table[table["model"] == m].nlargest(FEATURES, "importance") for m in shown}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,7 +17,7 @@ from harness.outputs.tables import label
 from harness.results import Results
 
 PERIODS = 120  # the most past periods that are drawn
-GROUPS, GROUPS_IN_A_FIGURE = 36, 12
+GROUPS, GROUPS_IN_A_FIGURE = 36, 12  # with more groups, only one figure is drawn
 _VALUES = ["forecast", "lower", "upper"]
 _FORECAST, _BAND = Style(BLUE), Style(BLUE, band=True)
 _CAP = Style(RED, dashes=(0, (6, 1.5, 1, 1.5)), weight=1)
@@ -47,22 +48,25 @@ class _Series:
                 plot.band(x, lower, upper, style.colour)
             plot.series(x, middle, style, markevery=[-1])
         plot.series(places, actual, ACTUAL if len(actual) <= 40 else ACTUAL.unmarked)
-        if self.cap is not None:
-            plot.ax.axhline(self.cap, **_CAP.line())
         plot.cover(y=self.future[_VALUES] if banded and len(lines) == 1 else ())
+        low, high = plot.ax.dataLim.intervaly
+        if self.cap is not None and low - 2 * (high - low) <= self.cap <= high + 2 * (high - low):
+            plot.ax.axhline(self.cap, **_CAP.line())  # a distant one would flatten the lines
         periods = pd.concat([self.past["time"], self.future["time"]])
         plot.timeline(periods, facts.time_title(self.results))
         plot.titles(y=facts.target_title(self.results))
 
     def legend(self, keys: Mapping[str, Style]) -> dict[str, Style]:
-        cap = {} if self.cap is None else {Message("Cap of {cap}", cap=self.cap): _CAP}
+        cap: dict[str, Style] = (
+            {} if self.cap is None else {Message("Cap of {cap}", cap=self.cap): _CAP}
+        )
         return {Message("Actual"): ACTUAL, **keys, **cap}
 
 
 def _total_history(results: Results) -> pd.DataFrame:
     """The sum of the groups, in the periods in which all of them have a value."""
     past = results.table("history")
-    past = past[past["in_total"]] if "in_total" in past else past
+    past = past[past["in_total"]]
     sums = past.groupby("time")["actual"].sum(min_count=past["group"].nunique())
     return sums.reset_index()
 
@@ -109,23 +113,25 @@ def by_group(results: Results, models: list[str]) -> list[Chart]:
     future, past = results.forecast, results.table("history")
     if future.empty or future["group"].nunique() < 2:
         return []
-    groups, others = largest_groups(future, "forecast", GROUPS)
+    most = GROUPS if future["group"].nunique() <= GROUPS else GROUPS_IN_A_FIGURE
+    groups, others = largest_groups(future, "forecast", most)
     looks = styles(future["scenario"].unique())
-    first, charts = next(iter(looks)), []
+    banded = facts.central(list(looks))
+    charts: list[Chart] = []
     cap = results.run["settings"].get("cap") if results.table("totals").empty else None
     caption = Message("The history, then the forecast of {model}.", model=future["model"].iloc[0])
     for start in range(0, len(groups), GROUPS_IN_A_FIGURE):
         shown, panels = groups[start : start + GROUPS_IN_A_FIGURE], []
         for group in shown:
             series = _Series(results, of_group(past, group), of_group(future, group), cap)
-            panels.append(Panel(partial(series.draw, looks, first), label(group)))
+            panels.append(Panel(partial(series.draw, looks, banded), label(group)))
         title = Message("Forecasts by group")
         if len(groups) > GROUPS_IN_A_FIGURE:
-            first_place, last = start + 1, start + len(shown)
-            title = Message(
-                "Forecasts by group, {first} to {last} by size", first=first_place, last=last
-            )
-        legend = series.legend({**looks, _interval(results, first): _BAND})
+            first, last = start + 1, start + len(shown)
+            title = Message("Forecasts by group, {first} to {last} by size", first=first, last=last)
+        legend = series.legend(
+            {**looks, _interval(results, banded): replace(looks[banded], band=True)}
+        )
         name = f"forecast-groups-{len(charts) + 1}"
         charts.append(Chart(name, title, paragraph([caption, *others]), panels, legend))
     return charts

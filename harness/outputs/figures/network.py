@@ -72,19 +72,20 @@ def draw_graph(nodes: Mapping[str, Style], weights: Mapping[Arc, float], plot: P
     width = max(room, *(sum(sizes[slot] + MARGIN for slot in layer) for layer in layers))
     across = _across(layers, links, sizes, width)
     centres = {s: (across[s], y) for layer, y in zip(layers, levels, strict=True) for s in layer}
-    ax, centred = plot.ax, {"size": plot.size * room / width, "ha": "center", "va": "center"}
+    ax = plot.ax
+    write = partial(ax.text, size=plot.size * room / width, ha="center", va="center")
     for arc, route in routes.items():
         points = _path(route, centres, routes, sizes)
         ax.add_patch(_arrow(points, weights[arc]))
         backing = {"fc": "white", "lw": 0, "pad": 0.8}
-        middle = np.mean(points[:2], axis=0)
-        ax.text(*middle, f"{weights[arc]:.0%}", color=MUTED, bbox=backing, **centred)
+        x, y = np.mean(points[:2], axis=0)
+        write(x, y, f"{weights[arc]:.0%}", color=MUTED, bbox=backing)
     for node, style in nodes.items():
         (x, y), size = centres[node], (sizes[node], NODE_HEIGHT)
         look = {"fc": (style.colour, 0.12), "ec": style.colour, "ls": style.dashes}
         corner, shape = (x - size[0] / 2, y - size[1] / 2), "round,pad=0,rounding_size=4"
         ax.add_patch(FancyBboxPatch(corner, *size, shape, lw=style.weight, **look))
-        ax.text(x, y, names[node], **centred)
+        write(x, y, names[node])
     ax.set(xlim=(0, width), ylim=(levels[-1] + NODE_HEIGHT / 2 + 2, -2))
     ax.set_axis_off()
     plot.height = (levels[-1] + NODE_HEIGHT / 2 + 4) * room / width

@@ -136,7 +136,7 @@ class Plot:
         self.ax, self.width, self.size = ax, width, size  # the width includes the margins
         self.height = min(0.52 * width, 21 * size)  # of the axes alone
         self.x_title = self.y_title = ""
-        for axis, count in ((ax.xaxis, min(6, int(width / size / 7) + 1)), (ax.yaxis, 5)):
+        for axis, count in ((ax.xaxis, min(6, int(width / size / 7) + 1)), (ax.yaxis, 6)):
             axis.set_major_locator(MaxNLocator(count, steps=[1, 2, 2.5, 5, 10]))
             axis.set_major_formatter(Numbers())
 
@@ -183,10 +183,11 @@ class Plot:
         every = 1 if count <= MARKED_POINTS or style.dashes == "none" else count // 12
         self.ax.plot(x, y, **(style.line() | {"markevery": every} | more))
 
-    def scatter(self, x: ArrayLike, y: ArrayLike, style: Style) -> None:
-        few = np.size(x) <= 3 * MARKED_POINTS
-        look = {"alpha": 0.85} if few else {"alpha": 0.45, "markersize": 3.2}
-        self.ax.plot(x, y, **(style.dots.line() | look))
+    def scatter(self, points: np.ndarray, style: Style) -> None:
+        """`points` has a row of x and y for each."""
+        few = len(points) <= 3 * MARKED_POINTS
+        look: dict[str, Any] = {"alpha": 0.85} if few else {"alpha": 0.45, "markersize": 3.2}
+        self.series(points[:, 0], points[:, 1], style.dots, **look)
 
     def band(self, x: ArrayLike, lower: ArrayLike, upper: ArrayLike, colour: str) -> None:
         self.ax.fill_between(x, lower, upper, color=colour, alpha=0.2, linewidth=0)
@@ -210,7 +211,7 @@ class Plot:
         for row, name in enumerate(labels):
             self.ax.text(0, row, name, transform=place, ha="right", va="center", gid="row")
         if self.width < 45 * self.size:
-            self.ax.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 2.5, 5, 10]))
+            self.ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
 
     def bars(self, names: Sequence[object], values: ArrayLike, colours: Any) -> None:
         """A row for each name, with a bar from zero."""
@@ -243,14 +244,14 @@ class Plot:
         self,
         cells: pd.DataFrame,
         strengths: ArrayLike,
-        colour: str = BLUE,
+        colour: str = "#6fa5dc",
         write: Callable[[float], str] = short_number,
     ) -> None:
         """A table of numbers, each shaded by a strength from 0 to 1."""
         ax, values, strengths = self.ax, cells.to_numpy(float), np.asarray(strengths, float)
         self.rows(list(cells.index))
         self.height = max(self.height, min(len(cells) * 3.2, 10) * self.size)
-        shades = LinearSegmentedColormap.from_list("shades", ["#f7f8fa", colour])
+        shades = LinearSegmentedColormap.from_list("shades", ["#fafbfc", colour])
         edges = (np.arange(count + 1) - 0.5 for count in values.shape[::-1])
         ax.pcolormesh(*edges, strengths, cmap=shades, vmin=0, vmax=1, edgecolors="white", lw=0.8)
         room = (self.width - self.row_names_width - 3 * self.size) / values.shape[1]
@@ -258,15 +259,14 @@ class Plot:
         upright = room < 5 * self.size and max(text_width(n, self.size) for n in names) > room
         labels = fitted(names, 9 * self.size if upright else room, self.size, 1 if upright else 3)
         ax.set_xticks(range(len(names)), labels, rotation=90 * upright)
-        ax.tick_params(length=0)
+        ax.tick_params(length=0, labeltop=len(cells) > 12 and not upright)
         ax.grid(False)
         ax.spines["bottom"].set_visible(False)
         texts = {cell: write(v) for cell, v in np.ndenumerate(values) if np.isfinite(v)}
         size = 0.92 * self.size
         if all(text_width(text, size) <= room for text in texts.values()):
             for (row, column), text in texts.items():
-                ink = "white" if colour == BLUE and strengths[row, column] > 0.7 else INK
-                ax.text(column, row, text, ha="center", va="center", size=size, color=ink)
+                ax.text(column, row, text, ha="center", va="center", size=size)
 
     @property
     def row_names_width(self) -> float:
@@ -280,11 +280,13 @@ class Plot:
         """Put the titles in place. Returns the room needed left, right, above and below."""
         ax, size, line = self.ax, self.size, 1.25 * self.size
         across, upright = _tick_labels(ax.xaxis), _tick_labels(ax.yaxis)
+        # Each axis's first tick is made now, with our settings. Later ones copy it.
+        first, _ = ax.xaxis.majorTicks[0], ax.yaxis.majorTicks[0]
         widths = [text_width(text, size) for text in across] or [0]
         left = max([self.row_names_width, *(text_width(text, size) for text in upright)]) + size
         below = max((text.count("\n") + 1 for text in across), default=0) * line
         right = min(widths[-1] / 2, 4 * size)
-        if across and ax.xaxis.majorTicks[0].label1.get_rotation():
+        if across and first.label1.get_rotation():
             below, right = max(widths), 0
         below += 0.8 * size
         y_title = wrapped(self.y_title, max(self.height + 2 * size, 12 * size), size)
@@ -296,8 +298,9 @@ class Plot:
         ax.set_xlabel(x_title)
         ax.xaxis.set_label_coords(0.5, 0, ax.transAxes + self._shift(0, -below))
         title = wrapped(title, (self.width - left) / 1.15, size)
-        ax.set_title(title, loc="left", y=1, pad=0.6 * size)
-        above = _lines(title) * line + 0.8 * size
+        above = below if first.label2.get_visible() else 0.6 * size
+        ax.set_title(title, loc="left", y=1, pad=above)
+        above += _lines(title) * line + 0.2 * size
         overhang = (text_width(y_title, size) - self.height) / 2
         return left, right, max(above, overhang), max(below + _lines(x_title) * line, overhang) + 2
 
@@ -309,6 +312,6 @@ def _lines(text: str) -> int:
 def _tick_labels(axis: Axis) -> list[str]:
     """Those within the axis's range, found without making the ticks."""
     low, high = sorted(axis.get_view_interval())
-    places = axis.get_majorticklocs() if axis.axes.axison else []
-    labels = axis.get_major_formatter().format_ticks(list(places))
+    places: list[float] = list(axis.get_majorticklocs()) if axis.axes.axison else []
+    labels = axis.get_major_formatter().format_ticks(places)
     return [text for place, text in zip(places, labels, strict=True) if low <= place <= high]

@@ -25,6 +25,7 @@ from harness.outputs.tables import label
 from harness.results import Results
 
 POINTS, PERIODS, GROUPS, CLASSES = 600, 240, 6, 12  # the most that one figure shows
+WORST = 10  # so many of the largest errors are never left out
 FEW_POINTS = 30  # up to this many a model, all models share one small panel
 _FITTED, _TESTED = Style(ORANGE, "s", (0, (4, 1.6))), Style(BLUE, "^")
 
@@ -118,7 +119,8 @@ def fitted_and_tested(results: Results, models: list[str]) -> list[Chart]:
     known = pd.concat([trained[models[0]], tested[models[0]]])
     caption = [
         Message(
-            "Fitted values are for rows that the model learnt from. Only the test rows show its accuracy."
+            "Fitted values are for rows that the model learnt from. Only the test rows "
+            "show its accuracy."
         ),
         *seeds,
     ]
@@ -136,8 +138,8 @@ def fitted_and_tested(results: Results, models: list[str]) -> list[Chart]:
             plot.ax.axvspan(max(start, (learnt + test) / 2), end, color=GREY, alpha=0.14, lw=0)
 
     def draw_points(model: str, plot: Plot) -> None:
-        plot.scatter(*_pairs(trained[model], "fitted").T, _FITTED)
-        plot.scatter(*_pairs(tested[model]).T, _TESTED)
+        plot.scatter(_pairs(trained[model], "fitted"), _FITTED)
+        plot.scatter(_pairs(tested[model]), _TESTED)
         _square(results, plot)
 
     if known["time"].isna().any():
@@ -162,14 +164,21 @@ def fitted_and_tested(results: Results, models: list[str]) -> list[Chart]:
 
 def _pairs(rows: pd.DataFrame, column: str = "predicted") -> np.ndarray:
     pairs = rows[["actual", column]].to_numpy(float)
-    return thinned(pairs[np.argsort(pairs[:, 0])], POINTS)
+    by_error = pairs[np.argsort(np.abs(pairs[:, 0] - pairs[:, 1]))]
+    return np.r_[thinned(by_error[:-WORST], POINTS - WORST), by_error[-WORST:]]
 
 
 def _square(results: Results, plot: Plot) -> None:
     plot.diagonal()
-    plot.titles(
-        *(facts.in_target_unit(results, q) for q in (Message("Actual"), Message("Predicted")))
-    )
+    plot.titles(Message("Actual {target}", target=facts.target_title(results)), _predicted(results))
+
+
+def _predicted(results: Results) -> Message:
+    return Message("Predicted {target}", target=facts.target_title(results))
+
+
+def residual_title(results: Results) -> Message:
+    return Message("Residual of {target}", target=facts.target_title(results))
 
 
 def _scatter(
@@ -188,7 +197,7 @@ def _scatter(
 
     def draw(shown: list[str], plot: Plot) -> None:
         for model in reversed(shown):
-            plot.scatter(*drawn[model].T, looks[model])
+            plot.scatter(drawn[model], looks[model])
         plot.cover(*np.concatenate(list(drawn.values())).T)
         finish(plot)
 
@@ -196,7 +205,7 @@ def _scatter(
     if total > POINTS:
         caption.append(
             Message(
-                "{shown} of {total:,} points are shown, spread evenly over the actual values.",
+                "{shown} of {total:,} points are shown, among them the largest errors.",
                 shown=POINTS,
                 total=total,
             )
@@ -217,11 +226,11 @@ def against_actual(results: Results, models: list[str]) -> list[Chart]:
 def residuals(results: Results, models: list[str]) -> list[Chart]:
     def finish(plot: Plot) -> None:
         plot.ax.axhline(0, **GUIDE.line())
-        quantities = Message("Predicted"), Message("Actual minus predicted")
-        plot.titles(*(facts.in_target_unit(results, each) for each in quantities))
+        plot.titles(_predicted(results), residual_title(results))
 
     caption = Message(
-        "A residual is the actual value minus the prediction. A good model's residuals lie around zero, without a pattern."
+        "A residual is the actual value minus the prediction. A good model's residuals "
+        "lie around zero, without a pattern."
     )
     chart = Chart("residuals", Message("Residuals"), caption, [])
     return _scatter(results, models, chart, lambda p: np.c_[p[:, 1], p[:, 0] - p[:, 1]], finish)
@@ -283,7 +292,7 @@ def roc(results: Results, models: list[str]) -> list[Chart]:
 
     def draw(plot: Plot) -> None:
         for model, curve in curves.items():
-            plot.series(*curve.T, legend[model])
+            plot.series(curve[:, 0], curve[:, 1], legend[model])
         plot.diagonal()
         plot.percent(plot.ax.xaxis)
         plot.percent(plot.ax.yaxis)

@@ -156,7 +156,7 @@ def critical_difference(results: Results, models: list[str]) -> list[Chart]:
             y = first_row + min(index, len(ranks) - 1 - index)
             edge = 1 - side / 20 if index < half else last + side / 20
             ax.plot([rank, rank, edge], [0, y, y], color=GREY, linewidth=0.8)
-            words = f"{name} ({rank:.2f}) " if index < half else f" ({rank:.2f}) {name}"
+            words = f"{name} ({rank:.2f})\u00a0" if index < half else f"\u00a0({rank:.2f}) {name}"
             ax.text(edge, y, words, ha="right" if index < half else "left", va="center")
         for level, ends in enumerate(bars, 1):
             ax.plot(ranks[[*ends]], [level / 2] * 2, color=BLUE, lw=3, solid_capstyle="round")
@@ -191,7 +191,7 @@ def ranks_by_data_set(results: Results, models: list[str]) -> list[Chart]:
     last = max(2, table["rank"].max())
 
     def draw(plot: Plot) -> None:
-        plot.heat_map(ranks, 0.6 * (last - ranks) / (last - 1))
+        plot.heat_map(ranks, (last - ranks) / (last - 1))
         plot.titles(Message("Model"), Message("Data set"))
 
     caption = [

@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
-from os.path import commonprefix
 
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
@@ -36,7 +35,9 @@ def font_families() -> list[str]:
 
 
 def _font(family: str) -> FT2Font:
-    return font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=[family])))
+    return font_manager.get_font(
+        font_manager.findfont(font_manager.FontProperties(family=[family]))
+    )
 
 
 def _missing(characters: Iterable[str], families: Iterable[str]) -> set[str]:
@@ -88,6 +89,12 @@ def _advance(character: str) -> float:
 
 def wrapped(text: object, room: float, size: float) -> str:
     """The whole text, on as many lines as it needs."""
+    name, bracket, unit = label(text).rpartition(" (")
+    parts = [name, bracket.lstrip() + unit]
+    if bracket and max(text_width(part, size) for part in parts) <= room < text_width(
+        label(text), size
+    ):
+        return "\n".join(parts)
     lines = [""]
     for word in _WORD.findall(label(text)):
         for piece in [word] if text_width(word.rstrip(), size) <= room else word:
@@ -108,7 +115,7 @@ def fitted(names: Sequence[object], room: float, size: float, lines: int = 3) ->
     for name in whole:
         short = wrapped(name, room, size)
         if short.count("\n") >= lines:
-            shared = (len(commonprefix([name, other])) for other in whole if other != name)
+            shared = (_shared_start(name, other) for other in whole if other != name)
             differs_at, kept = max(shared, default=0), min(len(name), int(3 * lines * room / size))
             while short.count("\n") >= lines and (kept := kept - 1) > 1:
                 short = wrapped(_cut(name, kept, differs_at), room, size)
@@ -116,6 +123,11 @@ def fitted(names: Sequence[object], room: float, size: float, lines: int = 3) ->
     if len(set(labels)) < len(set(whole)):
         return fitted(names, room, size, lines + 1) if lines < 9 else whole
     return labels
+
+
+def _shared_start(name: str, other: str) -> int:
+    differences = (at for at, (a, b) in enumerate(zip(name, other, strict=False)) if a != b)
+    return next(differences, min(len(name), len(other)))
 
 
 def _cut(name: str, kept: int, differs_at: int) -> str:

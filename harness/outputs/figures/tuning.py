@@ -51,7 +51,7 @@ def _curves(
 
 
 def _inner_loss(results: Results) -> str:
-    loss = Message("{loss} on inner folds", loss=facts.loss_name(results))
+    loss = Message("Inner {loss}", loss=facts.loss_name(results))
     return facts.metric_title(results, quantity=loss)
 
 
@@ -70,7 +70,8 @@ def searches(results: Results, models: list[str]) -> list[Chart]:
     caption = [
         Message(
             "The best score so far in the search for hyper-parameters, averaged over the folds. "
-            "The search aimed at this score, so it is no estimate of the error on new data."
+            "“Inner” means that it is measured within the training rows. The search aimed at this "
+            "score, so it is no estimate of the error on new data."
         ),
         *best_models(len(shown), trials["model"].nunique()),
     ]

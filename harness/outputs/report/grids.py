@@ -19,7 +19,7 @@ from harness.results import Results
 
 MOST_ROWS, OPEN_ROWS, MOST_GROUPS = 400, 60, 400  # the files have every row
 FOLDED = {  # a figure says the same, or few will look
-    *("overtuning", "wins", "confusion", "steps", "selection", "importance", "parameters"),
+    *("overtuning", "wins", "confusion", "steps", "selection", "importance"),
     *("factors", "arcs", "pairwise", "ranks", "scores", "correlations", "grey_checks"),
 }
 BY_GROUP = ("forecast", "realised", "assumptions", "rates", "elasticities", "groups")
@@ -168,7 +168,9 @@ def _strips(results: Results) -> list[Markup]:
         html = Markup('<i class="{}" style="left:{:.1%};right:{:.1%}">{}</i>')
         return html.format(kind, left, 1 - right, text) if np.isfinite(left + right) else ""
 
-    ticks = [t for t in MaxNLocator(3).tick_values(low, high) if low <= t <= high]
+    ticks = [
+        t for t in MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high) if low <= t <= high
+    ]
     names = Numbers(results.metric.unit == "percent").format_ticks(ticks)
     cells = [[mark("tick", tick, text=name) for tick, name in zip(ticks, names, strict=True)]]
     for start, score, end in spans:

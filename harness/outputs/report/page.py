@@ -24,6 +24,7 @@ _WORDS = {
     "cautions": Message("Cautions"),
     "notes": Message("Notes"),
     "more": Message("Show the others"),
+    "table": Message("Table"),
     "leaking": Message("leaking"),
     "models": Message("What each model is"),
     "sideways": Message("Scroll sideways to see the rest →"),
@@ -34,7 +35,8 @@ _WORDS = {
     "colon": Message(": "),
     "files": Message(
         "The results folder also holds these figures as SVG files, the tables for spreadsheets, "
-        "Markdown and LaTeX, and every result as a CSV file. `harness export` makes a manuscript."
+        "Markdown and LaTeX, and every result as a CSV file. The command “harness export” "
+        "makes a manuscript."
     ),
     "not_intervals": Message(
         "Scenarios are not intervals. A scenario is an assumption about the drivers, which are "
