@@ -28,9 +28,47 @@ def test_results_fit_80_columns_with_the_link_unbroken(bench, capsys):
     assert last.endswith(LINK)
     assert max(map(cell_len, lines)) <= 80
     (row,) = [line for line in lines if line.startswith("gm-mlp")]
-    assert " ".join(row.split()).startswith("gm-mlp grey forecast drivers 15,021 150.2% -14.02")
+    assert " ".join(row.split()) == "gm-mlp 15,021 150.2% -14.021 -11.47 forecast drivers no"
     for words in ("gm11 (skipped): needs positive values", "Too few years", "2020 is a break"):
         assert any(words in line for line in lines)
+
+
+def test_the_answer_comes_first_and_the_columns_are_explained(bench, capsys, tmp_path):
+    results = bench()
+    results.verdict, results.path = ["Use svr.", "The rest."], tmp_path
+    results.run["protocol"]["focus"] = "Anhui"
+    console.show(results)
+    shown = " ".join(capsys.readouterr().out.split())
+    landmarks = [
+        *("Only Anhui is scored", "Use svr.", "Leaderboard", "MAE =", "Skill =", "Knew ="),
+        *("(the drivers)", "Tied =", "The rest.", "Cautions", "Notes", "report.html"),
+    ]
+    places = [shown.index(words) for words in landmarks]
+    assert places == sorted(places)
+
+
+def test_a_panels_forecast_has_a_line_for_each_group(bench, capsys):
+    results = bench()
+    keys = {"scenario": ["low", "mid", "high"], "group": range(31), "time": [2029, 2030]}
+    rows = pd.MultiIndex.from_product(keys.values(), names=keys).to_frame(index=False)
+    rows = rows.assign(forecast=rows.index + 1000.0, lower=5.0, upper=2000.0, model="svr")
+    results.tables["forecast"] = rows.assign(group="g" + rows["group"].astype(str))
+    console.show(results)
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert "Leaderboard" not in lines
+    assert [line for line in lines if line.startswith("g30")] == [
+        "g30 2030 1,061 1,123 (5 to 2,000) 1,185"
+    ]
+
+
+def test_the_console_speaks_the_runs_language_and_leaves_names_alone(bench, capsys):
+    results = bench()
+    results.run["settings"]["lang"] = "zh"
+    results.leaderboard.loc[0, "model"] = "history"  # also a code of ours
+    console.show(results)
+    shown = capsys.readouterr().out
+    assert not any(words in shown for words in ("Leaderboard", "Cautions", "Knew", "true drivers"))
+    assert shown.count("history") == 1
 
 
 @pytest.mark.parametrize("width", [20, 80, 200])
@@ -41,11 +79,9 @@ def test_no_name_or_number_is_cut_short(width, bench, capsys, monkeypatch):
     console.show(results)
     shown = capsys.readouterr().out
     board = tables.display(results, "leaderboard")
-    essential = board.text.iloc[:, : -board.details]
-    assert list(essential) == ["Model", "Family", "Knew", "MAE", "MAPE", "R²", "Tied"]
+    essential = board.text[["Model", "Knew", "MAE", "MAPE", "R²", "Skill", "Tied"]]
     for cell in essential.to_numpy().ravel():
         assert cell in shown
-    assert ("7,510 to 22,531" in shown) == (width == 200)
 
 
 def test_users_text_is_neither_markup_nor_control_codes(bench, capsys):
@@ -78,8 +114,10 @@ def test_leaking_scores_are_titled_so(bench):
         ("mae", [2.5e-9, 1e-9], ["2.50e-09", "1.00e-09"]),
         ("mae", [1.5, 1.5, 3e40, np.inf], ["1.500", "1.500", "3.00e+40", "inf"]),
         ("mape", [0.0712, np.nan], ["7.1%", "–"]),
-        ("r2", [-0.0001, 0.987], ["0.00", "0.99"]),
+        ("r2", [-0.0001, 0.987], ["0.000", "0.987"]),
         ("p_adjusted", [0.0004, 1.0, np.nan], ["<0.001", "1.000", "–"]),
+        ("train_smape", [0.0712], ["7.1%"]),
+        ("rate", [0.06125, 0.05, 1 / 3], ["6.125%", "5%", "33.33%"]),
         ("inner_win_rate", [0.8], ["80.0%"]),
         ("time", [2021.0, np.nan], ["2021", ""]),
         ("evaluations", [1600.0, 0.0], ["1,600", "0"]),
@@ -123,6 +161,14 @@ def test_progress_on_a_terminal_is_a_bar(capsys, monkeypatch):
         update(1, 4, "[/rf]")
     err = capsys.readouterr().err
     assert all(part in err for part in ("━", "25%", "left  [/rf]"))
+
+
+def test_rounding_error_is_no_progress(capsys, monkeypatch):
+    times = iter([0, 60])
+    monkeypatch.setattr(console.time, "monotonic", lambda: next(times))
+    with console.progress(True) as update:
+        update(1e-15, 40, "rf")
+    assert capsys.readouterr().err.split() == ["0%", "rf"]
 
 
 def test_a_suite_says_where_a_model_did_not_run(bench):

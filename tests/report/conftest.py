@@ -8,8 +8,11 @@ from support import run_record
 from harness.results import Results
 
 
-def _run(task, target, features, **protocol):
+def _run(classes, target, features, **protocol):
     dataset = {"target": target, "group": "region", "features": list(features), "breaks": [2020]}
+    dataset |= {"unit": "tonnes", "units": {target: "tonnes"}}
+    dataset |= {"classes": classes and list(classes), "positive": classes and classes[1]}
+    task = "classification" if classes else "regression"
     metric = "mae" if task == "regression" else "accuracy"
     ties = {"level": 0.9, "units": 8, "unit": "years", "method": "Ties were tested."}
     run = run_record(dataset=dataset, protocol={"metric": metric, **protocol})
@@ -54,6 +57,7 @@ def _bench(
         family=["optuna"] * (len(models) - 1) + ["baseline"],
         tuner="tpe",
         knew="true drivers",
+        summary=[f"what {model} does" for model in models],
         budget=30,
         evaluations=[240] * (len(models) - 1) + [0],
         seeds=1,
@@ -69,6 +73,9 @@ def _bench(
         "importance": importance.assign(importance=rng.normal(20, 20, len(importance))),
         "selection": pd.DataFrame({"feature": features, "grade": 0.8, "kept": 0.75}),
     }
+    if len(groups) > 1:
+        scored = _product(model=models, group=groups)
+        tables["groups"] = scored.assign(**{next(iter(scores[0])): 500.0 + scored.index})
     if classes:
         cells = tables["predictions"].groupby(["model", "actual", "predicted"])
         tables["confusion"] = cells.size().reset_index(name="count")
@@ -76,9 +83,9 @@ def _bench(
         tables["arcs"] = pd.DataFrame({"model": models[0], **arcs, "final": True})
         tables["factors"] = _product(model=models[:1], feature=features, relation=["direct"])
         tables["probabilities"] = _product(
-            model=models[:1], variable=[target], state=classes, given=[f"{features[-1]}=low"]
+            model=models[:1], variable=[target], state=classes, given=[f"{features[-1]}: low"]
         ).assign(probability=[0.25, 0.75])
-    run = _run("classification" if classes else "regression", target, features, **protocol)
+    run = _run(classes, target, features, **protocol)
     return Results(run, tables, [f"{models[0]} is best at {target}."])
 
 
@@ -89,11 +96,19 @@ def _forecast(
     history = _product(group=groups, time=past)
     rows = _product(scenario=scenarios, group=groups, time=future)
     middle = 200.0 + rows.index
-    results.command = "forecast"
+    results.run["command"] = "forecast"
     results.run["expected_mape"] = 0.071
+    results.run["forecast"] = {"model": "svr", "expected_mape": dict.fromkeys(scenarios, 0.071)}
     results.tables["history"] = history.assign(actual=100.0 + history.index)
     results.tables["forecast"] = rows.assign(
         forecast=middle, lower=0.9 * middle, upper=1.1 * middle, model="svr"
+    )
+    stretches = _product(scenario=scenarios, group=groups, feature=["gdp"], start=future)
+    results.tables["assumptions"] = stretches.assign(
+        source="rates",
+        end=stretches["start"],
+        rate=np.where(stretches["start"] == future[0], 0.06125, 0.04),
+        value=1000.0 + stretches.index,
     )
     return results
 

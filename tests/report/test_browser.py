@@ -9,10 +9,21 @@ FLAGS = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
 ]
-CUT_OFF_LABELS = """() => [...document.querySelectorAll('.panels text')].filter(label => {
+CUT_OFF_LABELS = """() => [...document.querySelectorAll('svg text')].filter(label => {
     const box = label.getBoundingClientRect(), frame = label.closest('svg').getBoundingClientRect();
-    return box.width && (box.left < frame.left - 2 || box.right > frame.right + 2);
+    return box.width && (box.left < frame.left - 2 || box.right > frame.right + 2
+        || box.top < frame.top - 4 || box.bottom > frame.bottom + 4);
 }).map(label => label.textContent)"""
+# For each table or figure: whether some of it is out of sight, and whether its cue shows.
+HIDDEN_AND_CUED = """() => [...document.querySelectorAll('.scroll')].map(box =>
+    [box.scrollWidth > box.clientWidth + 1, box.querySelector('.cue').offsetHeight > 0])"""
+# As MLflow shows an HTML file
+IN_A_FRAME = """html => {
+    const frame = Object.assign(document.createElement('iframe'), {width: 900, height: 500});
+    frame.sandbox = 'allow-scripts';
+    frame.src = URL.createObjectURL(new Blob([html], {type: 'text/html'}));
+    document.body.append(frame);
+}"""
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on PATH")
 
@@ -48,18 +59,57 @@ def test_the_report_opens_offline_and_names_stay_text(visit, awkward, names):
         assert all(name in page.inner_text("main") for name in names)
 
 
-def test_many_models_with_chinese_labels_fit_a_phone_and_a_sheet(visit, bench):
-    models = [f"支持向量回归-{number}" for number in range(35)]
-    features = ["规模以上工业企业研究与试验发展经费内部支出(万元)", "地区生产总值"]
-    results = bench(
-        models, groups=["安徽", "新疆维吾尔自治区"], features=features, target="固废产生量"
-    )
-    page = visit(render(results)["report.html"])
+@pytest.fixture(scope="module")
+def crowded(bench):
+    models = [f"支持向量回归-{number}" for number in range(20)]
+    features = [f"规模以上工业企业研究与试验发展经费{kind}部支出(万元)" for kind in "内外"]
+    groups, target = ["安徽", "新疆维吾尔自治区"], "general_industrial_solid_waste_generated"
+    return render(bench(models, groups, features=features, target=target))["report.html"]
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_nothing_is_cut_off_without_a_cue(visit, crowded, width):
+    page = visit(crowded)
+    page.set_viewport_size({"width": width, "height": 800})
+    page.eval_on_selector_all("details", "all => all.forEach(each => each.open = true)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.evaluate(CUT_OFF_LABELS) == []
-    for width, media in [(375, "screen"), (700, "print")]:
-        page.set_viewport_size({"width": width, "height": 800})
-        page.emulate_media(media=media)
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
+    hidden, cued = zip(*page.evaluate(HIDDEN_AND_CUED), strict=True)
+    assert hidden == cued
+    assert any(hidden) == (width == 390)
+
+
+def test_the_page_fits_a_sheet(visit, crowded):
+    page = visit(crowded)
+    page.set_viewport_size({"width": 700, "height": 800})
+    page.emulate_media(media="print")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 700
+
+
+def test_a_groups_numbers_are_one_click_away(visit, awkward):
+    page = visit(render(awkward["forecast"])["report.html"])
+    page.click("nav >> text=Groups")
+    page.click(".names summary >> text='=1+1'")
+    shown = page.inner_text(".names details[open]")
+    assert all(part in shown for part in ("Forecast", "202.0 (181.8 to 222.2)", "6.125%", "svr"))
+
+
+def test_every_link_works_inside_mlflows_frame(browser, crowded):
+    page = browser.new_page(offline=True)
+    page.route("**/*", lambda route: route.fulfill(body="<body>", content_type="text/html"))
+    page.goto("https://mlflow.test/#/experiments/1")  # answered by the line above
+    page.evaluate(IN_A_FRAME, crowded.decode())
+    report = page.frame_locator("iframe")
+    report.locator("footer").wait_for()
+    links = report.locator("a").all()
+    assert len(links) > 4
+    for link in links:
+        target = link.get_attribute("href")
+        assert target.startswith("#")
+        link.click()
+        top = report.locator(target).evaluate("section => section.getBoundingClientRect().top")
+        assert -1 < top < 400
+    page.close()
 
 
 def test_the_notebook_summary_takes_the_notebooks_colours(visit, awkward, names):

@@ -20,6 +20,12 @@ def table(seed=0):
     [
         ("bench", table(), {"models": "naive,gm11", "horizon": 2}, ["errors-by-step"]),
         ("forecast", table(), {"models": "drift", "until": 2024}, ["forecast-1-base"]),
+        (
+            "bench",
+            table(),
+            {"models": "drift,ssa-bp", "holdout": 3, "budget": 0},
+            ["fitted-and-test", "convergence"],
+        ),
         ("audit", table(), {"models": "naive,ridge", "budget": 0}, ["audit"]),
         (
             "duel",
@@ -39,6 +45,7 @@ def test_each_command_writes_its_figures(tmp_path, command, source, options, exp
     results = getattr(harness, command)(source, out=tmp_path / "out", **QUICK, **options)
     html = (results.path / "report.html").read_text(encoding="utf-8")
     for name in expected:
-        assert f"figures/{name}.svg" in html
+        assert f'id="figure-{name}"' in html
         assert (results.path / "figures" / f"{name}.svg").is_file()
     assert "<table" in results._repr_html_()
+    assert set(expected) <= set(harness.figures(results.path))

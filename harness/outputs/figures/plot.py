@@ -183,11 +183,10 @@ class Plot:
         every = 1 if count <= MARKED_POINTS or style.dashes == "none" else count // 12
         self.ax.plot(x, y, **(style.line() | {"markevery": every} | more))
 
-    def scatter(self, points: np.ndarray, style: Style) -> None:
-        """`points` has a row of x and y for each."""
-        few = len(points) <= 3 * MARKED_POINTS
+    def scatter(self, x: ArrayLike, y: ArrayLike, style: Style) -> None:
+        few = np.size(x) <= 3 * MARKED_POINTS
         look: dict[str, Any] = {"alpha": 0.85} if few else {"alpha": 0.45, "markersize": 3.2}
-        self.series(points[:, 0], points[:, 1], style.dots, **look)
+        self.series(x, y, style.dots, **look)
 
     def band(self, x: ArrayLike, lower: ArrayLike, upper: ArrayLike, colour: str) -> None:
         self.ax.fill_between(x, lower, upper, color=colour, alpha=0.2, linewidth=0)

@@ -138,8 +138,9 @@ def fitted_and_tested(results: Results, models: list[str]) -> list[Chart]:
             plot.ax.axvspan(max(start, (learnt + test) / 2), end, color=GREY, alpha=0.14, lw=0)
 
     def draw_points(model: str, plot: Plot) -> None:
-        plot.scatter(_pairs(trained[model], "fitted"), _FITTED)
-        plot.scatter(_pairs(tested[model]), _TESTED)
+        fitted, predicted = _pairs(trained[model], "fitted"), _pairs(tested[model])
+        for pairs, style in ((fitted, _FITTED), (predicted, _TESTED)):
+            plot.scatter(pairs[:, 0], pairs[:, 1], style)
         _square(results, plot)
 
     if known["time"].isna().any():
@@ -197,7 +198,7 @@ def _scatter(
 
     def draw(shown: list[str], plot: Plot) -> None:
         for model in reversed(shown):
-            plot.scatter(drawn[model], looks[model])
+            plot.scatter(drawn[model][:, 0], drawn[model][:, 1], looks[model])
         plot.cover(*np.concatenate(list(drawn.values())).T)
         finish(plot)
 
