@@ -29,6 +29,8 @@ _GAP = 2
 _LONGEST_TABLE = 60  # rows; a longer table is left to its file
 _NARROWEST_PROSE = 16
 _SECONDS_BETWEEN_LINES = 10
+# A line may end after a space or a Chinese character, but not before closing punctuation.
+_WORD = re.compile(r"[（“]*(?:[\u2e80-\uffef]|[^\s\u2e80-\uffef]+)[，。、；：）”]*\s*")
 _TO_ASCII = str.maketrans(
     {"²": "2", "–": "-", "—": "-", "−": "-", "×": "x", "±": "+/-", "…": "...", "≤": "<=", "’": "'"}
 )
@@ -233,9 +235,14 @@ def _print_list(console: Console, title: Message, items: Sequence[str]) -> None:
 
 
 def _print_wrapped(console: Console, words: str, bullet: str = "", style: str = "") -> None:
-    for count, line in enumerate(_text(console, words).wrap(console, console.width - len(bullet))):
+    lines = [""]
+    for word in _WORD.findall(_text(console, words).plain):
+        if lines[-1] and cell_len(bullet + lines[-1] + word.rstrip()) > console.width:
+            lines.append("")
+        lines[-1] += word
+    for count, line in enumerate(lines):
         lead = " " * len(bullet) if count else bullet
-        console.print(Text(lead + line.plain.rstrip(), style), soft_wrap=True)
+        console.print(Text(lead + line.rstrip(), style), soft_wrap=True)
 
 
 def _listed(value: Any) -> str:

@@ -1,10 +1,11 @@
 """What a report or a manuscript holds, and in which order."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harness.messages import Message
 from harness.outputs import figures, tables
+from harness.outputs.explanations import Words, word_explanation
 from harness.outputs.figures.chart import Chart
 from harness.outputs.language import say
 from harness.outputs.tables import DisplayTable
@@ -23,7 +24,7 @@ _SECTIONS: dict[str, tuple[Message, str]] = {
     "groups": (Message("Groups"), "groups"),
     "tuning": (Message("Tuning"), "parameters forms"),
     "features": (Message("Features"), "selection importance elasticities"),
-    "explanation": (Message("What drives the model"), "coefficients correlations"),
+    "explanation": (Message("What drives the model"), "influence coefficients"),
     "networks": (Message("Bayesian networks"), "factors arcs probabilities"),
     "checks": (Message("Checks"), "grey_checks pairwise"),
     "more": (Message("More results"), ""),
@@ -36,6 +37,7 @@ class Section:
     title: str
     charts: list[Chart]
     tables: list[DisplayTable]
+    explanations: list[Words] = field(default_factory=list)  # in the reader's language
 
 
 def sections(results: Results, models: Iterable[str] | str | None = None) -> list[Section]:
@@ -52,6 +54,8 @@ def sections(results: Results, models: Iterable[str] | str | None = None) -> lis
         )
         for topic, (title, names) in _SECTIONS.items()
     }
+    explained = dict.fromkeys(results.table("influence").get("model", ()))
+    found["explanation"].explanations = [word_explanation(results, model) for model in explained]
     found["more"].tables += unplaced.values()
     first = ["forecast", "groups"] if results.command == "forecast" else []
     return [

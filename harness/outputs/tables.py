@@ -18,7 +18,16 @@ from harness.results.tables import SCHEMAS, TableSchema
 UNDEFINED = "–"
 
 MAIN_METRICS = ("mae", "mape", "r2", "accuracy", "f1", "auc")
-_PERCENTAGES = {"kept", "stability", "change", "inside", "p_above", "probability", "expected_mape"}
+_PERCENTAGES = {
+    "share",
+    "kept",
+    "stability",
+    "change",
+    "inside",
+    "p_above",
+    "probability",
+    "expected_mape",
+}
 _FIXED_DECIMALS = {
     **dict.fromkeys(["skill", "mean_rank", "flattery", "flattery_same_rows"], 2),
     **dict.fromkeys(["r2", "nse", "kge", "accuracy", "balanced_accuracy", "f1", "auc"], 3),
@@ -115,7 +124,7 @@ def display(results: Results, name: str) -> DisplayTable | None:
 
 def _view(results: Results, name: str) -> tuple[TableSchema, pd.DataFrame]:
     """The rows to show, and the schema that picks their columns."""
-    schema = SCHEMAS.get(name) or TableSchema(name, dict, None, "", "", 1, True, True)
+    schema = SCHEMAS.get(name) or TableSchema(name, dict, None, "", "", 1, from_models=True)
     frame = results.table("leaderboard" if name == "training" else name)
     if "status" in frame:
         frame = scored(frame).drop(columns=["status", "reason"], errors="ignore")
@@ -202,6 +211,8 @@ def main_table(results: Results, narrow: bool = False) -> DisplayTable | None:
     for name in ("totals", "forecast"):
         if table := display(results, name):
             return overview(table, results, narrow)
+    if results.command == "explain":
+        return display(results, "influence")
     return display(results, "audit") or display(results, "leaderboard")
 
 
@@ -267,7 +278,8 @@ def not_run(results: Results) -> list[tuple[str, str, str]]:
         listed = {name for group in names.values() for name in group}
         for row in results.table(table).to_dict("records"):
             if row["status"] != "ok" and row["model"] not in listed:
-                name = f"{row['model']} / {row[qualifier]}" if qualifier else row["model"]
+                where = qualifier and cell(results, qualifier, row[qualifier])
+                name = f"{row['model']} / {where}" if where else row["model"]
                 why = tuple(cell(results, column, row[column]) for column in ("status", "reason"))
                 names.setdefault(why, []).append(name)
     return [(", ".join(group), status, reason) for (status, reason), group in names.items()]

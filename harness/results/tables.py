@@ -26,9 +26,8 @@ class TableSchema:
     title: Message | None  # without one, the table is written but not shown
     shown: str  # the columns for readers, in order; by default all. `metrics` is the main ones,
     # and `{metric}` the name of the one that ranks models.
-    details: str  # more columns, which a narrow terminal leaves out
+    details: str  # more columns, which the terminal leaves out
     keys: int  # how many leading columns identify a row
-    console: bool  # whether the terminal shows it, as well as the report
     from_models: bool  # whether a model's `explain()` may add rows to it
     no_rows: bool = False  # it holds none of the user's rows, so a remote server may have it
 
@@ -52,14 +51,11 @@ def table(
     shown: str = "",
     details: str = "",
     keys: int = 1,
-    console: bool = False,
     no_rows: bool = False,
     from_models: bool = False,
 ) -> Callable[[type[Row]], type[Row]]:
     def declare(row: type[Row]) -> type[Row]:
-        SCHEMAS[name] = TableSchema(
-            name, row, title, shown, details, keys, console, from_models, no_rows
-        )
+        SCHEMAS[name] = TableSchema(name, row, title, shown, details, keys, from_models, no_rows)
         return row
 
     return declare
@@ -87,7 +83,6 @@ def frame_of(row: type[Row], rows: Iterable[Row]) -> pd.DataFrame:
     "model family knew mean_rank metrics {metric}_sd tied_with_best",
     "skill {metric}_interval {metric}_without_breaks rmse balanced_accuracy log_loss "
     "datasets evaluations seconds",
-    console=True,
     no_rows=True,
 )
 class LeaderboardRow(TypedDict):
@@ -193,7 +188,6 @@ class GroupRow(TypedDict):
     Message("Errors by step ahead"),
     "model step metrics skill",
     keys=2,
-    console=True,
     no_rows=True,
 )
 class StepRow(TypedDict):
@@ -202,7 +196,7 @@ class StepRow(TypedDict):
     metrics: Columns
 
 
-@table("selection", Message("Feature selection"), console=True, no_rows=True)
+@table("selection", Message("Feature selection"), no_rows=True)
 class SelectionRow(TypedDict):
     variant: NotRequired[str]
     feature: str
@@ -253,7 +247,6 @@ class PairRow(TypedDict):
     "comparison model model_{metric} rival rival_{metric} finding",
     "p_adjusted",
     keys=2,
-    console=True,
     no_rows=True,
 )
 class FamilyRow(TypedDict):
@@ -273,7 +266,6 @@ class FamilyRow(TypedDict):
     "model rival differs_in change finding",
     "p_adjusted",
     keys=2,
-    console=True,
     no_rows=True,
 )
 class VariantRow(TypedDict):
@@ -294,7 +286,6 @@ class VariantRow(TypedDict):
     "side rival change finding",
     "p_adjusted question",
     keys=2,
-    console=True,
     no_rows=True,
 )
 class ContestRow(TypedDict):
@@ -331,7 +322,6 @@ class WinRow(TypedDict):
     "overtuning",
     Message("Inner loss against outer loss"),
     "model inner_loss outer_loss",
-    console=True,
     no_rows=True,
 )
 class OvertuningRow(TypedDict):
@@ -348,7 +338,6 @@ class OvertuningRow(TypedDict):
     "model evaluation leaking metrics flattery",
     "flattery_same_rows",
     keys=3,
-    console=True,
     no_rows=True,
 )
 class AuditRow(TypedDict):
@@ -387,7 +376,6 @@ class ScoreRow(TypedDict):
     Message("Forecast"),
     "model scenario group time forecast lower upper p_above actual",
     keys=3,
-    console=True,
     no_rows=True,
 )
 class ForecastRow(TypedDict):
@@ -409,7 +397,7 @@ class AlternativeRow(ForecastRow):
     """The forecasts of the models that were not chosen."""
 
 
-@table("totals", Message("Forecast of the total"), keys=2, console=True, no_rows=True)
+@table("totals", Message("Forecast of the total"), keys=2, no_rows=True)
 class TotalRow(TypedDict):
     scenario: str
     time: Period
@@ -420,7 +408,7 @@ class TotalRow(TypedDict):
     actual: NotRequired[float]  # with --train-until
 
 
-@table("realised", Message("The forecast against what happened"), keys=2, console=True)
+@table("realised", Message("The forecast against what happened"), keys=2)
 class RealisedRow(TypedDict):
     scenario: str
     group: str | None
@@ -439,7 +427,7 @@ class HistoryRow(TypedDict):
     in_total: NotRequired[bool]  # with --total
 
 
-@table("rates", Message("Growth rates of the drivers"), keys=2, console=True)
+@table("rates", Message("Growth rates of the drivers"), keys=2)
 class RateRow(TypedDict):
     scenario: str
     group: str | None
@@ -533,7 +521,7 @@ class CoefficientRow(TypedDict):
 # What models explain about themselves
 
 
-@table("elasticities", Message("Elasticities"), keys=2, console=True, from_models=True)
+@table("elasticities", Message("Elasticities"), keys=2, from_models=True)
 class ElasticityRow(TypedDict):
     model: str
     group: NotRequired[str | None]
@@ -562,7 +550,7 @@ class FormRow(TypedDict):
     drivers: NotRequired[str]
 
 
-@table("factors", Message("Direct and indirect factors"), keys=2, console=True, from_models=True)
+@table("factors", Message("Direct and indirect factors"), keys=2, from_models=True)
 class FactorRow(TypedDict):
     model: str
     feature: str

@@ -61,6 +61,16 @@ def test_a_panels_forecast_has_a_line_for_each_group(bench, capsys):
     ]
 
 
+def test_chinese_lines_break_neither_numbers_nor_names(bench, capsys):
+    results = bench()
+    results.verdict = ["".join("预" * count + "30,000（gdp_yuan），" for count in range(30))]
+    console.show(results)
+    lines = capsys.readouterr().out.splitlines()
+    assert sum(line.count("30,000") for line in lines) == 30
+    assert sum(line.count("（gdp_yuan），") for line in lines) == 30
+    assert max(map(cell_len, lines)) <= 80
+
+
 def test_the_console_speaks_the_runs_language_and_leaves_names_alone(bench, capsys):
     results = bench()
     results.run["settings"]["lang"] = "zh"

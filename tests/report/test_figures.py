@@ -69,7 +69,7 @@ def test_models_chooses_who_is_shown(bench):
     for name in ("residuals", "taylor", "leaderboard", "tuning"):
         shown = set(words(drawn(results, name, "M5, m2"))) & set(results.leaderboard["model"])
         assert shown == {"m2", "m5"}
-    results.leaderboard["variant"] = results.leaderboard["model"] == "m5"
+    results.leaderboard["own"] = results.leaderboard["model"] == "m5"
     assert "m5" in words(drawn(results, "residuals"))
     for wrong in ("m55", []):
         with pytest.raises(harness.InputError, match="m5"):

@@ -114,9 +114,7 @@ def featured(results: Results) -> list[str]:
     wanted = [models[0], results.run.get("recommended"), *baseline, *models]
     chosen = [model for model in dict.fromkeys(wanted) if model in models][:FEATURED]
     if results.command != "duel":  # where every row is a hybrid
-        rows = board.reindex(columns=["own", "variant"]).eq(True)
-        own = rows["own"] | rows["variant"] | (board["family"].eq("metaheuristic") & bool(asked))
-        chosen += list(board["model"][own])
+        chosen += list(board["model"][board["own"].eq(True)]) if "own" in board else []
     return sorted([*dict.fromkeys(chosen)][:MOST], key=models.index)
 
 
