@@ -152,10 +152,6 @@ class Evidence:
         return significance.for_persistence if self.design is Design.PERSISTENT else None
 
     @property
-    def test_name(self) -> str:
-        return "corrected t" if self.samples[-1].correction else "sign flip"
-
-    @property
     def undecided(self) -> Outcome:
         """The outcome of a test that shows no difference."""
         few = significance.too_few(self.blocks, self.alpha)

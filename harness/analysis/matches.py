@@ -63,7 +63,7 @@ class ContestResult:
 
 def contests(board: pd.DataFrame) -> list[Contest]:
     """Those that these rows allow: both sides must have searched the same model."""
-    plain = board[~_searched_start(board)]
+    plain = board[_with_start(board)["start"] == "none"]
     tuned = _contests(Question.PARAMETERS, plain, "family", combinations(SEARCHES, 2))
     started = board[board["start"].notna()].assign(base=board["base"] + "+" + board["tuner"])
     searches = dict.fromkeys(started.loc[~started["start"].isin(PLAIN_STARTS), "start"])
@@ -73,7 +73,7 @@ def contests(board: pd.DataFrame) -> list[Contest]:
 
 def like_for_like(board: pd.DataFrame) -> list[tuple[str, str]]:
     """Pairs that differ only in the tuner (Optuna's, then a metaheuristic), or in the start."""
-    rows = board.assign(start=board["start"].fillna("none")).to_dict("records")
+    rows = _with_start(board).to_dict("records")
     tuned, started = [], []
     for own, other in product(rows, rows):
         same = {key for key in ("base", "budget", "start", "tuner") if own[key] == other[key]}
@@ -96,14 +96,19 @@ def ablations(
     board: pd.DataFrame, settings: Mapping[str, Any]
 ) -> Iterator[tuple[str, str, list[str]]]:
     """Each variant, the earlier row that is most like it, and the settings in which they differ."""
-    ran, variants = set(board["model"]), settings["variants"]
-    shared = {key: settings[key] for key in ("select", "form", "lags")}
-    asked = {str(variant["model"]).lower() for variant in variants.values()}
-    plain = sorted(asked & set(board.loc[~board["variant"], "model"]))
-    earlier: dict[str, dict[str, Any]] = {name: shared | {"model": name} for name in plain}
-    for name, variant in ((name, each) for name, each in variants.items() if name in ran):
-        own = shared | {key: value for key, value in variant.items() if value not in (None, [])}
-        own |= own.pop("params", {}) | {"model": str(variant["model"]).lower()}
+    rows, variants = _with_start(board).set_index("model"), settings["variants"]
+    shared = {key: settings[key] for key in ("select", "form", "lags")} | {"drop": []}
+
+    def described(name: str) -> dict[str, Any]:
+        given = {key: value for key, value in variants.get(name, {}).items() if value is not None}
+        base, tuner, start = rows.loc[name, ["base", "tuner", "start"]]
+        params = given.pop("params", {})
+        return shared | given | params | {"model": base, "tuner": tuner, "start": start}
+
+    plain = ~rows["variant"] & rows["base"].isin(rows.loc[rows["variant"], "base"])
+    earlier = {name: described(name) for name in sorted(rows.index[plain])}
+    for name in (name for name in variants if name in rows.index):
+        own = described(name)
         changes = {
             other: [key for key in own | its if own.get(key) != its.get(key)]
             for other, its in earlier.items()
@@ -113,8 +118,9 @@ def ablations(
         earlier[name] = own
 
 
-def _searched_start(board: pd.DataFrame) -> pd.Series:
-    return board["start"].fillna("none") != "none"
+def _with_start(board: pd.DataFrame) -> pd.DataFrame:
+    """A model without starting weights has no search for them."""
+    return board.assign(start=board["start"].astype(object).fillna("none"))
 
 
 def _contests(

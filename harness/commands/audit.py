@@ -45,6 +45,8 @@ def audit(source: Any, **options: Any) -> Results:
         tables = {name: Tables(own[0].study, own) for name, own in leaking.items() if own}
         results = command.results(honest, evaluations)
         results.notes += notes
+        reasons = (each.failure.reason for own in leaking.values() for each in own if each.failure)
+        results.cell_messages |= {text: text for text in reasons if isinstance(text, Message)}
         scores = {name: (own.leaderboard(), own.predictions()) for name, own in tables.items()}
         word_audit(results, compare_practices(results, scores))
         return command.publish(results)

@@ -51,6 +51,15 @@ _QUESTIONS = {
     Question.PARAMETERS: Message("hyper-parameters"),
     Question.WEIGHTS: Message("starting weights"),
 }
+_SETTINGS = {
+    "model": Message("the model"),
+    "tuner": Message("the tuner"),
+    "start": Message("the starting weights"),
+    **dict.fromkeys(["features", "drop"], Message("the features")),
+    "select": Message("feature selection"),
+    "form": Message("the form of the target"),
+    "lags": Message("the lags"),
+}
 _PRACTICES = {
     Practice.IN_SAMPLE: Message("Scoring the rows that a model was fitted on"),
     Practice.SHUFFLED: Message("Shuffling the rows"),
@@ -218,13 +227,14 @@ def _cells(results: Results, finding: Finding, unit: str, name: str | None = Non
 
 def _add_tests(results: Results, evidence: Evidence) -> None:
     unit = evidence.unit_name
+    name = Message("corrected t") if evidence.samples[-1].correction else Message("sign flip")
     results.tables["pairwise"] = frame_of(
         PairRow,
         (
             PairRow(
                 model_a=a,
                 model_b=b,
-                test=evidence.test_name,
+                test=_cell(results, name),
                 statistic=test.statistic,
                 p=test.p,
                 **_cells(results, test.finding, unit),
@@ -269,7 +279,7 @@ def _add_matches(results: Results, found: Comparison) -> None:
         VariantRow(
             model=match.model,
             rival=match.rival,
-            differs_in=", ".join(match.settings),
+            differs_in=_cell(results, Message("{names:99}", names=_settings(match))),
             scores=scores(match),
             change=match.change,
             **_cells(results, match.finding, unit),
@@ -395,7 +405,7 @@ def _expectations(results: Results, found: Comparison) -> Iterator[Message]:
 
     if not isnan(row[f"{metric.name}_low"]):
         yield Message(
-            "The {metric} of {model} is {score}, with a {level} interval from {low} to {high}.",
+            "The {metric} of {model} is {score}, and its {level} interval is {low} to {high}.",
             score=score(),
             level=_percent(1 - found.evidence.alpha),
             low=score("{}_low"),
@@ -466,10 +476,15 @@ def _families(found: Comparison) -> Iterator[Message]:
             yield from (_side_by_side(found, match), _conclusion(match.finding, unit))
 
 
+def _settings(match: Match) -> list[str]:
+    """A model's own parameters keep their names."""
+    return list(dict.fromkeys(_SETTINGS.get(name, name) for name in match.settings))
+
+
 def _variant(found: Comparison, match: Match) -> Iterator[Message]:
     pair = {"model": match.model, "rival": match.rival}
     if match.settings:
-        yield Message("{model} differs from {rival} in {names}.", names=match.settings, **pair)
+        yield Message("{model} differs from {rival} in {names}.", names=_settings(match), **pair)
     yield _side_by_side(found, match)
     if match.change <= -NO_CHANGE:
         yield Message("The change lowers the error by {size:.1%}.", size=-match.change)

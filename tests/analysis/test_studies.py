@@ -127,6 +127,7 @@ def test_an_audit_keeps_flattering_scores_apart(quiet):
     assert audit.loc[("knn", "tuned-on-test"), "flattery"] >= 1
     assert audit.loc[("gm11", "in-sample"), "flattery_same_rows"] > 1
     assert audit.loc[("gm11", "shuffled"), "status"] == "skipped"
+    assert audit.loc[("gm11", "shuffled"), "reason"] in results.cell_messages
     assert (audit["leaking"] == (audit.index.get_level_values(1) != "honest")).all()
 
     bench = harness.bench(frame, **asked | {"out": quiet["out"].with_name("bench")})
@@ -229,12 +230,14 @@ def test_an_ablation_says_what_each_change_was_worth(quiet):
         "full": {"model": "ridge"},
         "without x0": {"model": "ridge", "drop": "x0"},
         "swarm": {"model": "ridge+pso"},
+        "blind": {"model": "ridge", "features": ["x2"]},
     }
     results = harness.bench(samples(), target="y", variants=variants, budget=3, repeats=1, **quiet)
     table, mae = results.tables["variants"], results.leaderboard.set_index("model")["mae"]
     assert table[["model", "rival", "differs_in", "better"]].to_numpy().tolist() == [
-        ["without x0", "full", "drop", "full"],
-        ["swarm", "full", "model", ""],
+        ["without x0", "full", "the features", "full"],
+        ["swarm", "full", "the tuner", ""],
+        ["blind", "full", "the features", "full"],
     ]
     assert table["change"][0] == pytest.approx(mae["without x0"] / mae["full"] - 1)
     assert f"raises the error by {table['change'][0]:.1%}" in " ".join(results.verdict)
@@ -272,3 +275,18 @@ def test_an_audit_follows_the_metric(quiet, metric):
     ]
     assert len(audit) == 3
     assert audit["flattery"].tolist() == pytest.approx((audit[metric][0] / audit[metric]).tolist())
+
+
+@pytest.mark.parametrize(
+    ("splitter", "timed"),
+    [("LeaveOneOut", False), ("ShuffleSplit", False), ("TimeSeriesSplit", True)],
+)
+def test_the_users_own_folds_are_tested(quiet, splitter, timed):
+    from sklearn import model_selection
+
+    frame = samples(60).assign(year=1950 + np.arange(60)) if timed else samples(30)
+    roles = {"time": "year", "form": "level"} if timed else {}
+    seeded = {"random_state": 0} if splitter == "ShuffleSplit" else {}
+    cv = getattr(model_selection, splitter)(**seeded)
+    results = harness.bench(frame, target="y", models="mean,linear", cv=cv, **roles, **quiet)
+    assert results.tables["pairwise"]["better"].item() == "linear"
