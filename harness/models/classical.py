@@ -4,6 +4,7 @@ Forms are compared by AICc: the likelihood, less a penalty for each parameter th
 short series.
 """
 
+import re
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -78,11 +79,9 @@ class Arima(_Classical):
     def __init__(
         self, order: Sequence[int] | None = None, seasonal_order: Sequence[int] = (0, 0, 0)
     ) -> None:
-        self.order, self.seasonal_order = order, seasonal_order
-        for given in ((0, 0, 0) if order is None else order, seasonal_order):
-            if np.shape(given) != (3,) or not all(isinstance(n, int) and n >= 0 for n in given):
-                raise ValueError("an order is three whole numbers, such as [1, 1, 0]")
-        if order is None and any(seasonal_order):
+        self.order = None if order is None else _three_numbers(order)
+        self.seasonal_order = _three_numbers(seasonal_order)
+        if order is None and any(self.seasonal_order):
             raise ValueError("seasonal_order needs an order too")
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> Any:
@@ -145,6 +144,14 @@ class Arima(_Classical):
             return {}
         used = [name for at, name in enumerate(self.context.features) if at in self.used_]
         return {"forms": [{"form": self.form_, "drivers": ", ".join(used)}]}
+
+
+def _three_numbers(order: object) -> Sequence[int]:
+    """From a sequence, or from text as the command line gives it."""
+    parts = re.split("[, ]+", str(order).strip("([ ])"))
+    if len(parts) != 3 or not all(part.isdecimal() for part in parts):
+        raise ValueError("an order is three whole numbers, such as 1,1,0")
+    return [int(part) for part in parts]
 
 
 def _sarimax(

@@ -96,7 +96,7 @@ class _Words:
         self.results, self.found, self.model = results, found, found.model
         self.settings, dataset = results.run["settings"], results.run["dataset"]
         self.target, self.names = dataset["target"], [each.name for each in found.scenarios]
-        self.unit = dataset["unit"] if dataset["unit"] not in (None, "") else None
+        self.unit = dataset["unit"]
         self.coverage = f"{100 * self.settings['coverage']:g}%"
         forecast = results.forecast
         self.first = forecast[forecast["scenario"] == self.names[0]]
@@ -122,19 +122,7 @@ class _Words:
 
     def headline(self) -> Iterator[Message]:
         if self.main is None:
-            time = self.first["time"].max()
-            end = self.first[self.first["time"] == time].sort_values("forecast")
-            yield Message(
-                "{subject} is forecast for {count:,} groups. In {time} it runs from {low} "
-                "({lowest}) to {high} ({highest}).",
-                subject=self._subject(),
-                count=self.groups,
-                time=time,
-                low=end["forecast"].iloc[0],
-                lowest=end["group"].iloc[0],
-                high=end["forecast"].iloc[-1],
-                highest=end["group"].iloc[-1],
-            )
+            yield from self._panel_headline()
             return
         end = self._last().iloc[0]
         yield Message(
@@ -146,6 +134,23 @@ class _Words:
             lower=end["lower"],
             upper=end["upper"],
         )
+
+    def _panel_headline(self) -> Iterator[Message]:
+        yield Message(
+            "{subject} is forecast for {count:,} groups.",
+            subject=self._subject(),
+            count=self.groups,
+        )
+        time = self.first["time"].mode().max()  # --future may give the groups different periods
+        if len(end := self.first[self.first["time"] == time].sort_values("forecast")) > 1:
+            yield Message(
+                "In {time} it runs from {low} ({lowest}) to {high} ({highest}).",
+                time=time,
+                low=end["forecast"].iloc[0],
+                lowest=end["group"].iloc[0],
+                high=end["forecast"].iloc[-1],
+                highest=end["group"].iloc[-1],
+            )
 
     def cap(self) -> Iterator[Message]:
         if (cap := self.settings["cap"]) is None:
@@ -169,7 +174,7 @@ class _Words:
     def other_scenarios(self) -> Iterator[Message]:
         if len(self.names) == 1:
             return
-        yield Message("That is the scenario {name}.", name=self.names[0])
+        yield Message("Those figures are for the scenario {name}.", name=self.names[0])
         if self.main is None:
             yield Message("forecast.csv also has {names}.", names=self.names[1:])
         else:
@@ -203,7 +208,10 @@ class _Words:
                 names=total.aggregates,
             )
         if total.missing:
-            yield Message("The total lacks {names}, for want of a forecast.", names=total.missing)
+            yield Message(
+                "These groups have no forecast, and are not in the total: {names}.",
+                names=total.missing,
+            )
         if self.settings["cap"] is not None:
             yield Message(
                 "In totals.csv the cap is compared with the sum. In forecast.csv it is compared "
@@ -227,16 +235,14 @@ class _Words:
             coverage=self.coverage,
             name=self.names[0],
         )
-        if np.isnan(mean["mape"]) or self.found.expected_where_actual is None:
+        if np.isnan(mean["mape"]):
             yield Message("The mean absolute error (MAE) was {mae}.", mae=mean["mae"])
         else:
             yield Message(
-                "The realised MAPE of {name} is {mape:.1%}. For the same periods, "
-                "{expected:.1%} was expected.",
-                name=self.names[0],
-                mape=mean["mape"],
-                expected=self.found.expected_where_actual,
+                "The realised MAPE of {name} is {mape:.1%}.", name=self.names[0], mape=mean["mape"]
             )
+            if (expected := self.found.expected_where_actual) is not None:
+                yield Message("For the same periods, {mape:.1%} was expected.", mape=expected)
         if len(groups) > 1 and groups["mape"].notna().any():
             worst = groups.loc[groups["mape"].idxmax()]
             yield Message(
@@ -258,8 +264,8 @@ class _Words:
         figures = [f"{each.expected_mape:.1%}" for each in known]
         if not known:
             yield Message(
-                "The model is {model}. No percentage error can be expected, because the target "
-                "may be zero.",
+                "The model is {model}. The expected percentage error is undefined, because the "
+                "target may be zero.",
                 model=self.model,
             )
             return
