@@ -106,23 +106,26 @@ class _Driver:
         self.past = scope.history(table.X[:, column])
         self.seasons = SeasonsByRow(self.past, table.season)
         self.has_past = ~np.isnan(self.past).all(axis=1, keepdims=True)
-        self.is_switch, self.bounds = is_switch(self.past), OPEN
         self.periods = np.arange(scope.asked.shape[1])
-        if self.has_past.any() and not self.is_switch:
-            everywhere = table.at(
-                table.X[:, column], np.unique(table.group)[:, None], np.arange(scope.origin + 1)
-            )
+        # What kind of driver it is must not depend on --focus.
+        everywhere = table.at(
+            table.X[:, column], np.unique(table.group)[:, None], np.arange(scope.origin + 1)
+        )
+        self.states = np.unique(everywhere[~np.isnan(everywhere)])
+        self.is_switch, self.bounds = is_switch(self.states), OPEN
+        if len(self.states) and not self.is_switch:
             unit = scope.dataset.units.get(self.name, "")
             self.bounds = bounds_of(everywhere, name=f"{self.name} {unit}")
 
     def path(self, scenario: Scenario) -> DriverPath:
         values, rates = self._stated(scenario)
         later, given = self.periods > self.scope.origin, ~np.isnan(values[:, : len(self.periods)])
-        if not self.is_switch:
+        switches = self.is_switch and np.isnan(rates).all()
+        if not switches:
             values = self._joined(values)
         values = values[:, : len(self.periods)]
         stated, changes = ~np.isnan(values), np.zeros((len(values), 1))
-        if self.is_switch:
+        if switches:
             values = self._switched(values, scenario)
         else:
             if scenario.preset:
@@ -227,7 +230,7 @@ class _Driver:
         held = np.take_along_axis(values, latest(~np.isnan(values)).clip(0), axis=1)
         states = np.where(changing, usual_states(unknown, self.season), held)
         if scenario.preset and scenario.name != "middle":
-            lower, higher = np.unique(self.past[~np.isnan(self.past)])[:: self.sign]
+            lower, higher = self.states[:: self.sign]
             extreme = changing & (self.periods > self.scope.origin)
             states = np.where(extreme, lower if scenario.name == "low" else higher, states)
         after = self.periods > latest(~np.isnan(self.past))[:, -1:]

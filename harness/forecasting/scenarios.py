@@ -225,7 +225,7 @@ class _Reader:
         if address.kind == "values":
             self._check_value(driver, past, address.group, period)
             figures, figure = rule.values, _value_of(written, driver)
-        elif is_switch(past):
+        elif is_switch(past) and np.nanmax(past) == 1:  # any other amount may have just begun
             raise InputError(
                 f"{driver} is either on or off, so it has no growth rate. Give its values in a "
                 f"--scenarios file, as in {driver}.values = [1, 0, 0]."

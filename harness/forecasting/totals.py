@@ -74,11 +74,12 @@ class Total:
         places = _places(len(scope.groups), correlation)
         found = (row for each in projections for row in self._rows(each, places, settings))
         unit = dataset.units.get(dataset.target, "")
+        is_share = projections[0].distribution.bounds in ((0, 1), (0, 100))
         return frame_of(TotalRow, found), TotalFindings(
             groups=int(self.members.sum()),
             aggregates=scope.names(np.flatnonzero(~self.members)).tolist(),
             missing=[*scope.findings.no_target, *scope.findings.no_future],
-            doubtful=mentions(dataset.target, NOT_ADDITIVE) or _is_ratio(unit),
+            doubtful=is_share or mentions(dataset.target, NOT_ADDITIVE) or _is_ratio(unit),
             correlation=correlation,
         )
 

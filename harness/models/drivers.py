@@ -66,7 +66,7 @@ def usual_states(values: np.ndarray, season: int) -> np.ndarray:
     count, times_on = (each @ np.eye(season)[phases] for each in (seen, on))
     usual = 2 * on.sum(axis=1, keepdims=True) > seen.sum(axis=1, keepdims=True)
     regular = (count >= 2) & (times_on % np.maximum(count, 1) == 0)
-    states = np.where(regular, times_on > 0, usual)[:, phases] * values[on][0]
+    states = np.where(regular, times_on > 0, usual)[:, phases] * np.nansum(np.unique(values))
     held = np.take_along_axis(values, latest(seen).clip(0), axis=1)
     return np.where(recurs(values)[:, None], states, held)
 

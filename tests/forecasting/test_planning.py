@@ -251,6 +251,14 @@ def test_a_promotion_does_not_stay_on(case):
         case("flag-driver", "sales", growth="promo=5%")
 
 
+def test_an_amount_that_has_just_begun_can_grow_and_a_group_may_never_switch(forecast, provinces):
+    table = provinces.assign(subsidy=5.0 * ((provinces.year > 2021) & (provinces.name == "Anhui")))
+    options = {"group": "name", "models": "linear", "horizon": 2, "features": "subsidy"}
+    grown = forecast(table, growth="subsidy=10%", **options).tables["drivers"].value
+    assert grown.tolist() == pytest.approx([5.5, 6.05, 0, 0])
+    assert not forecast(table, focus="内蒙古", **options).tables["drivers"].value.any()
+
+
 def test_a_law_stays_on_and_a_holiday_returns():
     law, holiday = np.arange(12.0) > 8, np.arange(12) % 4 == 1
     ahead = continued(np.c_[np.array([law, holiday]), np.full((2, 4), np.nan)], "damped", 4)
