@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from harness.errors import InputError
+from harness.messages import Message
 from harness.models.adapter import Context, Lineage, Model, Tags
 
 TOGETHER = 100  # series (targets and drivers) in one call, as the model's authors advise
@@ -117,7 +118,7 @@ class Chronos:
 CHRONOS = Model(
     "chronos",
     regressor=Chronos,
-    summary="Chronos-2, pretrained on many other series; needs the extra `chronos`",
+    summary=Message("Chronos-2, pretrained on many other series; needs the extra `chronos`"),
     lineage=Lineage(aliases=("chronos-2",), complexity=5),
     stochastic=False,
     series=True,

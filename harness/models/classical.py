@@ -317,7 +317,7 @@ def _bridged(values: np.ndarray) -> np.ndarray:
 ARIMA = Model(
     "arima",
     regressor=Arima,
-    summary="ARIMA with drivers and seasons; its orders are chosen automatically",
+    summary=Message("ARIMA with drivers and seasons; its orders are chosen automatically"),
     lineage=Lineage(
         "statistical", aliases=("auto-arima", "arimax", "sarima", "sarimax"), complexity=2
     ),
@@ -335,7 +335,7 @@ ETS = replace(
     ARIMA,
     name="ets",
     regressor=Ets,
-    summary="exponential smoothing; its error, trend and season are chosen automatically",
+    summary=Message("exponential smoothing; its error, trend and season are chosen automatically"),
     lineage=Lineage("statistical", aliases=("auto-ets", "holt-winters"), complexity=2),
     drivers="ignored",
     tags=Tags(cost=3, explain_all_rows=True),

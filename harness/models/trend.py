@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 
+from harness.messages import Message
 from harness.models.adapter import Context, Lineage, Model, Tags
 
 # Each grid has a column per candidate, and the rows alpha, beta (as a share of alpha) and phi.
@@ -170,7 +171,7 @@ class DampedTrend(_Smoother):
 THETA = Model(
     "theta",
     regressor=Theta,
-    summary="the Theta method: exponential smoothing plus half the linear trend",
+    summary=Message("the Theta method: exponential smoothing plus half the linear trend"),
     lineage=Lineage("statistical", complexity=1),
     stochastic=False,
     series=True,
@@ -182,5 +183,5 @@ DAMPED = replace(
     THETA,
     name="damped",
     regressor=DampedTrend,
-    summary="Holt's exponential smoothing with a damped trend",
+    summary=Message("Holt's exponential smoothing with a damped trend"),
 )

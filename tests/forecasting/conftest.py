@@ -17,6 +17,12 @@ def quiet(tmp_path_factory):
 
 
 @pytest.fixture
+def no_report(monkeypatch):
+    """Drawing the report takes longer than a small forecast does."""
+    monkeypatch.setattr("harness.outputs.report.render", lambda results: {})
+
+
+@pytest.fixture
 def forecast(quiet):
     return lambda table, **options: harness.forecast(table, target="waste", **quiet() | options)
 

@@ -8,6 +8,7 @@ import pytest
 import harness
 from harness.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("no_report")
 ROOT = Path(__file__).parents[2]
 
 

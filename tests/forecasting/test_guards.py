@@ -7,6 +7,8 @@ import pytest
 import harness
 from harness.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 
 def words(results):
     return " ".join([*results.verdict, *results.notes])

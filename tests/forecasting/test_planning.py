@@ -14,6 +14,7 @@ from harness.forecasting.findings import Choice
 from harness.models.drivers import continued
 from harness.models.trend import DampedTrend
 
+pytestmark = pytest.mark.usefixtures("no_report")
 CASES = Path(__file__).parent / "cases"
 
 
@@ -300,7 +301,8 @@ def test_drivers_that_never_move_give_one_scenario(case):
         assert set(case("constant-drivers", "value", **options).forecast.scenario) == {"base"}
 
 
-def test_the_example_plans_china_to_2030(quiet):
+def test_the_example_plans_china_to_2030(quiet, monkeypatch):
+    monkeypatch.undo()  # with its report
     scenarios = ROOT / "examples/china_2030.toml"
     options = {"until": 2030, "scenarios": scenarios, "total": True, "cap": 32000}
     results = harness.forecast("china_msw", **options, **quiet())
