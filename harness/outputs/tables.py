@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -150,7 +151,7 @@ def _view(results: Results, name: str) -> tuple[TableSchema, pd.DataFrame]:
         frame = frame.assign(**classes)
     if name == "probabilities" and not frame.empty:
         frame = _with_class_names(results, frame)
-    return schema, _with_intervals(frame.reset_index(drop=True))
+    return schema, _with_interval(frame.reset_index(drop=True), results.metric.name)
 
 
 def _with_class_names(results: Results, table: pd.DataFrame) -> pd.DataFrame:
@@ -242,7 +243,7 @@ def side_by_side(table: DisplayTable, results: Results, narrow: bool = False) ->
     wide = table.rows(~rows.duplicated()).columns(keys)
     values, cells = wide.values.copy(), [wide.text]
     for place, (scenario, own) in enumerate(text.groupby("scenario", sort=False)):
-        spans = map(span, own["lower"], own["upper"])
+        spans = _spans(own["lower"], own["upper"])
         columns = {scenario: [f"{a} ({b})" for a, b in zip(own["forecast"], spans, strict=True)]}
         if narrow and len(scenarios) > 2 and scenario != facts.central(scenarios):
             columns = {scenario: list(own["forecast"])}
@@ -358,8 +359,9 @@ def label(value: Any) -> str:
     return _CONTROL.sub(" ", str(say(value) if isinstance(value, Message) else value))
 
 
-def span(low: str, high: str) -> str:
-    return label(Message("{low} to {high}", low=low, high=high))
+def _spans(lows: Iterable[str], highs: Iterable[str]) -> list[str]:
+    pattern = label(Message("{low} to {high}", low="{0}", high="{1}"))
+    return list(map(pattern.format, lows, highs))
 
 
 def _is_measure(values: pd.Series) -> bool:
@@ -373,14 +375,11 @@ def _says_something(values: pd.Series) -> bool:
     return values.name in ("mape", "r2") or bool((values.notna() & (values != "")).any())
 
 
-def _with_intervals(frame: pd.DataFrame) -> pd.DataFrame:
-    """Join each pair of `<x>_low` and `<x>_high` into one text column, `<x>_interval`."""
-    for low in [column for column in frame if column.endswith("_low")]:
-        name = low.removesuffix("_low")
-        if (high := f"{name}_high") not in frame:
-            continue
-        ends = format_column(pd.concat([frame[low], frame[high]]).rename(name))
-        spans = list(map(span, ends[: len(frame)], ends[len(frame) :]))
-        frame = frame.assign(**{low: pd.Series(spans, dtype=object).where(frame[low].notna())})
-        frame = frame.rename(columns={low: f"{name}_interval"}).drop(columns=high)
-    return frame
+def _with_interval(frame: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Join `<metric>_low` and `<metric>_high` into one text column, `<metric>_interval`."""
+    if f"{metric}_low" not in frame:
+        return frame
+    low, high = frame[f"{metric}_low"], frame[f"{metric}_high"]
+    ends = format_column(pd.concat([low, high]).rename(metric))
+    spans = pd.Series(_spans(ends[: len(frame)], ends[len(frame) :]), dtype=object)
+    return frame.assign(**{f"{metric}_interval": spans.where(low.notna())})
