@@ -71,13 +71,18 @@ def time_title(results: Results) -> str:
     return results.run["dataset"]["time"] or Message("Period")
 
 
+def of_target(results: Results, quantity: str) -> Message:
+    """A quantity that has the target's unit, such as an error."""
+    return Message("{quantity} of {target}", quantity=quantity, target=target_title(results))
+
+
 def metric_title(results: Results, metric: Metric | None = None, quantity: str = "") -> str:
     """A metric, or a `quantity` that is measured like it, with its unit."""
     metric = metric or results.metric
     quantity = quantity or metric.label
     if metric.unit != "target" or "dataset" not in results.run:
         return quantity
-    return Message("{quantity} of {target}", quantity=quantity, target=target_title(results))
+    return of_target(results, quantity)
 
 
 def loss_name(results: Results) -> Message:
@@ -86,11 +91,6 @@ def loss_name(results: Results) -> Message:
     if metric.name == "accuracy":
         return Message("error rate")
     return Message("1 − {metric}", metric=metric.label) if metric.higher_is_better else metric.label
-
-
-def central(scenarios: list[str]) -> str:
-    """The scenario whose interval is shown where there is room for only one."""
-    return scenarios[(len(scenarios) - 1) // 2]
 
 
 def interval_name(results: Results) -> Message:

@@ -229,7 +229,7 @@ def overview(table: DisplayTable, results: Results, narrow: bool = False) -> Dis
 def side_by_side(table: DisplayTable, results: Results, narrow: bool = False) -> DisplayTable:
     """A forecast with a row for each period, and a column for each scenario.
 
-    A `narrow` table of many scenarios gives the interval of only one.
+    A `narrow` table of many scenarios gives the interval of only the first.
     """
     names, scenarios = list(table.values), list(table.values["scenario"].map(label).unique())
     if len(scenarios) == 1:
@@ -245,9 +245,9 @@ def side_by_side(table: DisplayTable, results: Results, narrow: bool = False) ->
     for place, (scenario, own) in enumerate(text.groupby("scenario", sort=False)):
         spans = _spans(own["lower"], own["upper"])
         columns = {scenario: [f"{a} ({b})" for a, b in zip(own["forecast"], spans, strict=True)]}
-        if narrow and len(scenarios) > 2 and scenario != facts.central(scenarios):
+        if narrow and len(scenarios) > 2 and place:
             columns = {scenario: list(own["forecast"])}
-        if "p_above" in own:
+        elif "p_above" in own:
             chance = Message("{scenario}: above the cap", scenario=scenario)
             columns[label(chance)] = list(own["p_above"])
         part = pd.DataFrame(columns, rows[own.index]).reindex(rows[values.index], fill_value="")

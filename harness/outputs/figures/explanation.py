@@ -41,7 +41,7 @@ class _ModelCharts:
         )
         self.level = self.found["explains"] == "level"
         name = Message("Shapley value")
-        self.shap_title = facts.in_target_unit(results, name) if self.level else name
+        self.shap_title = facts.of_target(results, name) if self.level else name
 
     def all(self) -> list[Chart]:
         leading = self.features[:PANELS]

@@ -116,7 +116,7 @@ def by_group(results: Results, models: list[str]) -> list[Chart]:
     most = GROUPS if future["group"].nunique() <= GROUPS else GROUPS_IN_A_FIGURE
     groups, others = largest_groups(future, "forecast", most)
     looks = styles(future["scenario"].unique())
-    banded = facts.central(list(looks))
+    banded = next(iter(looks))  # the one that the verdict is about
     charts: list[Chart] = []
     cap = results.run["settings"].get("cap") if results.table("totals").empty else None
     caption = Message("The history, then the forecast of {model}.", model=future["model"].iloc[0])
