@@ -99,6 +99,7 @@ class Search:
 
     def _is_code(self, name: str) -> bool:
         is_named = names.names_a_code(name) or is_called(name, names.SAMPLE)
+        is_named |= is_called(name, names.SERIAL_NUMBER) and not self._is_text(name)
         return is_named and not mentions(name, f"{names.WHEN}|time")
 
     def _is_yearly(self, name: str) -> bool:
@@ -112,7 +113,7 @@ class Search:
     def _is_dated(self, name: str) -> bool:
         """Whether most cells are calendar periods, and not all the same one."""
         column = self.frame[name]
-        if column.dtype == float and not column.min() >= 1000:
+        if column.dtype == float and not (column.min() >= 100 and column.max() >= 1000):
             return False
         column = time_column.as_dates(column).dropna()
         texts = [periods.spelt(cell) for cell in column.array[:: 1 + len(column) // _SAMPLE]]
@@ -120,11 +121,13 @@ class Search:
         if column.dtype == float:
             texts = [periods.spelt(cell) for cell in column.unique()[:400]]
             has_decimals = any("." in text for text in texts)
-            if column.median() < 1500 or (has_decimals and not (is_named or _is_dense(column))):
+            if has_decimals and not (is_named or _is_dense(column)):
                 return False
-        elif texts and len(texts[0]) <= 7:  # such as 07/21, which only the whole column explains
+        elif texts and len(texts[0]) <= 8:  # such as 07/21, which only the whole column explains
             texts = column.unique()[:2000].tolist()
         numbered = periods.numbering(texts) if texts else "month"
+        if column.dtype == float and "yy" not in numbered and not (column >= 1500).mean() >= 0.5:
+            return False
         if numbered == "month":
             count = sum(map(periods.is_period, texts))
         else:
@@ -152,13 +155,8 @@ class Search:
         try:
             times = self.read(name)
         except InputError:
-            is_meant = column.is_unique and not mentions(name, names.FACT_DATE)
-            if (
-                is_meant
-                and self._is_text(name)
-                and self._is_dated(name)
-                and not self.obvious_time()
-            ):
+            is_meant = column.is_unique and self._is_text(name) and self._is_dated(name)
+            if is_meant and not (mentions(name, names.FACT_DATE) or self.obvious_time()):
                 raise
             return False
         if self.known_keys:
@@ -170,7 +168,9 @@ class Search:
             return False
         calendar, numbers = times.on_calendar(series)
         count, span = len(pd.unique(numbers)), numbers.max() + 1
-        if calendar.unit != "step" and (self._is_text(name) or times.parts):
+        if calendar.unit != "step" and (
+            self._is_text(name) or times.parts or "yy" in times.numbered
+        ):
             steps = gaps(numbers, series)
             is_regular = count >= span / 4 or (len(steps) > 4 and steps.max() <= 1.5 * steps.min())
             return bool(is_regular) and not (keys and mentions(name, names.FACT_DATE))
@@ -233,14 +233,12 @@ class Search:
         if is_named:
             with_years = len(distinct) > 4 and distinct.str.contains(r"\d\d").all()
             return with_years or len(distinct) > 0.9 * len(column)
-        # Such as 'Spring 2020': the same few words beside each of several years.
-        split = distinct.iloc[:2000].str.extract(
-            r"^(\D{0,20}\d{0,2}\D+|)((?:19|20)\d\d)(\D.{0,20}|)$"
-        )
-        if split[1].isna().any() or (years := split[1].nunique()) < 2:
+        years = distinct.iloc[:2000].str.extract(r"(?<!\d)((?:19|20)\d\d)(?!\d)")[0]
+        if years.isna().any() or years.nunique() < 2 or len(years) < 6:
             return False
-        parts = (split[0] + split[2]).nunique()
-        return bool(parts <= 53 and len(split) >= max(6, 0.7 * years * parts))
+        # The same few words beside each of several years, as in 'Spring 2020' or '2008-2010'.
+        rest = distinct.iloc[:2000].str.replace(r"(?<!\d)(19|20)\d\d(?!\d)", "", regex=True)
+        return bool(rest.nunique() <= 53 and len(rest) >= 0.7 * years.nunique() * rest.nunique())
 
     def _not_one_each(self, name: str) -> str:
         column = self.frame[name]

@@ -206,12 +206,15 @@ def _repeated(twins: pd.DataFrame, axes: Axes, number: int, key: str | None) -> 
     unjoined = [x for x in unjoined if x not in axes.parts and twins[x].nunique() > 1]
     why = "".join(
         f"{name!r} could not be joined to it: months and weeks must be numbered from 1. "
+        + "Add the figures of a week 0 to the week before it. "
+        * (names.part_called(name) == "week")
         for name in unjoined[:1]
     )
     return InputError(
         f"Duplicate period: {axes.time!r} has {axes.calendar.label(number)} {len(twins)} times"
         f"{whose} ({columns.listed(map(place, twins.index), 4)}). {why}Keep one row per period, "
-        f"{grouping}or {UNORDERED}. --group A,B names the columns that tell series apart."
+        f"{grouping}or {UNORDERED}. If the table holds several series, name the columns that "
+        "tell them apart: --group A,B."
     )
 
 

@@ -119,11 +119,15 @@ def _why_not(table: TypedTable, name: str, axes: Axes) -> _Unused | None:
         return _Unused.NAMELESS
     if axes.time and (names.is_called(name, names.YEAR_OR_DATE) or _is_season(frame, name, axes)):
         return _Unused.TIME
+    if axes.time and not is_text and distinct > 2 and column.eq(frame[axes.time]).all():
+        return _Unused.TIME
     if name in table.faults:
         return _Unused.IDENTIFIER if names.names_a_code(name) else None
     # A mark in some rows and nothing in the others still tells them apart.
     if distinct == 1 < len(column) and (count == len(column) or (axes.time and count > 1)):
         return _Unused.CONSTANT
+    if not axes.time and samples.numbers_replicates(column):
+        return _Unused.IDENTIFIER
     if is_text and axes.group and _is_alias(frame, name, axes.group):
         return _Unused.ALIAS
     if is_text and count > 1 and all(map(periods.is_period, column.dropna().unique()[:20])):

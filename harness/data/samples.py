@@ -4,12 +4,12 @@ A model that learns from one of them and is scored on another only shows that it
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
-from harness.data.spellings import names
+from harness.data.spellings import names, periods
 from harness.data.time_column import is_whole
 from harness.messages import Message
 from harness.numerics import correlations
@@ -96,6 +96,16 @@ def _spread_within(values: np.ndarray, codes: np.ndarray) -> float:
     return float(((cells - grouped.transform("mean")) ** 2).sum() / freedom / total)
 
 
+def numbers_replicates(column: pd.Series) -> bool:
+    """Whether a column says which measurement of its sample each row is: 1, 2, 3 or A, B, C."""
+    if not names.is_called(str(column.name), names.REPLICATE):
+        return False
+    labels = [periods.spelt(label) for label in column.dropna().unique()]
+    return 1 < len(labels) <= _MANY and all(
+        re.fullmatch(r"\D*[1-9]\d?|[A-La-l]|I+|IV", label) for label in labels
+    )
+
+
 def observations(
     frame: pd.DataFrame,
     target: str,
@@ -138,6 +148,8 @@ def observations(
     if replicates and features:
         equal = _equal_rows(frame[list(features)].iloc[np.unique(numbers, return_index=True)[1]])
         count = join(None if equal is None else equal[numbers])
+        if not sample:
+            count += join(_marked_rows(frame, features, target))
         count += join(_close_rows(frame, features, target, numbers))
         if count:
             notes.append(
@@ -169,6 +181,37 @@ def _equal_rows(cells: pd.DataFrame) -> np.ndarray | None:
         if by_chance < min(0.25, (sizes.mean() - 1) / 2) or is_designed
         else None
     )
+
+
+def _marked_rows(frame: pd.DataFrame, features: Sequence[str], target: str) -> np.ndarray | None:
+    """Codes for replicates that their labels or their order show, if their features are alike."""
+    values = [pd.factorize(frame[x])[0] if frame[x].dtype != float else frame[x] for x in features]
+    inputs = np.array(values, float)
+    if inputs.size > _MOST_CELLS or all(frame[name].nunique() <= _MANY for name in features):
+        return None
+    for codes in _sets_by_label(frame.drop(columns=[*features, target])):
+        is_few = codes.max() >= FEWEST and 1.5 <= len(codes) / (codes.max() + 1) <= _MANY
+        if is_few and np.median([_spread_within(x, codes) for x in inputs]) < 0.4:
+            return codes
+    # In sets of one size, every feature moves far less inside a set than from one to the next.
+    moves = np.nan_to_num(np.diff(inputs)) ** 2
+    for size in (x for x in range(2, 7) if len(frame) % x == 0 and len(frame) >= _MANY * x):
+        inside = np.arange(1, len(frame)) % size > 0
+        if (np.mean(moves[:, inside], axis=1) <= np.mean(moves[:, ~inside], axis=1) / 5).all():
+            codes = np.arange(len(frame)) // size
+            if np.median([_spread_within(x, codes) for x in inputs]) < 0.2:
+                return codes
+    return None
+
+
+def _sets_by_label(unused: pd.DataFrame) -> Iterator[np.ndarray]:
+    """Rows whose replicate number runs 1, 2, 3, or whose labels are like S7-1, S7-2 or 7a, 7b."""
+    for _, column in unused.loc[:, unused.notna().all()].items():
+        if numbers_replicates(column):
+            yield column.eq(column.iloc[0]).cumsum().to_numpy() - 1
+        elif column.dtype != float:
+            ending = r"(?i)(?<=\d)[a-h]$|[\W_]+(?:r|rep[a-z]*)?\W?(?:\d\d?|[a-h])\)?$|(?<=\d)r\d$"
+            yield pd.factorize(column.map(lambda label, x=ending: re.sub(x, "", label)))[0]
 
 
 def _close_rows(
@@ -215,13 +258,16 @@ def _close_rows(
     for _ in range(4):  # a radius that is too wide chains the samples together
         near = KDTree(points).query(points, half + 1, distance_upper_bound=radius)[1]
         first, second = np.nonzero(near < len(rows))[0], near[near < len(rows)]
-        alike = kinds[first] == kinds[second]
+        # Rows that are equal but for a few features, such as one mix at two ages, are replicates
+        # only if their targets agree closely.
+        differs = (points[first] != points[second]).mean(axis=1)
+        agree = ~(np.abs(outcome[first] - outcome[second]) > 0.2 * np.nanstd(outcome))
+        is_noisy = (differs[first != second] >= 0.5).sum() >= (first != second).sum() / 2
+        alike = (kinds[first] == kinds[second]) & ((differs >= 0.25) | agree | ~is_noisy)
         codes = _components(first[alike], second[alike], len(rows))
         if np.bincount(codes).max() <= max(half + 1, len(rows) / 10) and codes.max() >= FEWEST:
-            # Where the targets of close rows differ as others do, nothing leaks. Rows that are
-            # equal but for a few features, such as one mix at several ages, must agree closely.
-            differs = (points[first] != points[second])[first != second]
-            limit = 0.6 if len(differs) and np.median(differs.mean(axis=1)) >= 0.5 else 0.05
+            # Where the targets of close rows differ as others do, nothing leaks.
+            limit = 0.6 if is_noisy else 0.05
             return codes[known] if _spread_within(outcome, codes) < limit else None
         radius *= 0.7
     return None

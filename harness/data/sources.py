@@ -57,8 +57,8 @@ def resolve(source: object, options: Mapping[str, Any]) -> tuple[Source, Setting
     """Find the source and settle the settings. An option that is None was not given."""
     given = {key.replace("-", "_"): value for key, value in options.items() if value is not None}
     pandas = sys.modules.get("pandas")
-    if pandas and isinstance(source, pandas.DataFrame):
-        return Source("dataframe", (Part(source),)), Settings.of(given)
+    if pandas and isinstance(source, pandas.DataFrame | pandas.Series):
+        return Source("dataframe", (Part(pandas.DataFrame(source)),)), Settings.of(given)
     if not isinstance(source, str | Path):
         raise InputError(
             f"The source cannot be a {type(source).__name__}. "

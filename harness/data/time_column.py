@@ -16,15 +16,6 @@ from harness.errors import InputError
 from harness.messages import Message
 
 _SPREADSHEET_EPOCH = 25_569  # a spreadsheet's number for 1970-01-01
-_PARTS = {  # in the order in which they are tried
-    "month": names.MONTH,
-    "week": names.WEEK,
-    "quarter": names.QUARTER,
-    "half-year": names.HALF,
-    "day": names.DAY,
-}
-_SHORT_PARTS = dict.fromkeys(("m", "mm", "mo", "mon"), "month")
-_SHORT_PARTS |= {"q": "quarter", "w": "week", "ww": "week", "d": "day", "dd": "day"}
 
 
 @dataclass
@@ -114,7 +105,7 @@ def as_dates(column: pd.Series, expected: bool = False) -> pd.Series:
     if column.dtype != float or not column.count():
         return column
     name, low, high = str(column.name), column.min(), column.max()
-    is_dated = is_called(name, names.DATE) or names.mentions(name, "date|datetime|timestamp")
+    is_dated = is_called(name, names.DATE) or names.mentions(name, "date|datetime|timestamp|datum")
     is_timed = expected or is_dated or is_called(name, names.CALENDAR)
     seconds = None
     if 10_000 <= low <= high <= 73_000:
@@ -122,8 +113,7 @@ def as_dates(column: pd.Series, expected: bool = False) -> pd.Series:
         monthly = len(steps) > 5 and steps.min() >= 28 and steps.max() <= 31 and np.ptp(steps) > 0
         if is_dated or monthly or (is_timed and low >= 21_000):  # 20214 is a quarter
             seconds = ((column - _SPREADSHEET_EPOCH) * DAY).round()
-    elif is_timed and 1.9e9 < low <= high < 2.1e9 and (column % 100 < 24).all():  # 2021071513
-        stamps = pd.to_datetime(column.map(periods.spelt), format="%Y%m%d%H", errors="coerce")
+    elif (is_timed or column.nunique() > 24) and (stamps := _stamps(column)) is not None:
         seconds = (stamps - pd.Timestamp(0)).dt.total_seconds()
     elif is_timed:
         scale = next((x for x in (1, 1e3) if 3e8 * x <= low <= high <= 4e9 * x), None)
@@ -132,6 +122,15 @@ def as_dates(column: pd.Series, expected: bool = False) -> pd.Series:
         return column
     spelling = "%Y-%m-%d %H:%M:%S" if (seconds % DAY > 0).any() else "%Y-%m-%d"
     return pd.to_datetime(seconds, unit="s").dt.strftime(spelling)
+
+
+def _stamps(column: pd.Series) -> pd.Series | None:
+    """The times in digits such as 2021071513, which may go on to minutes and seconds."""
+    for spelling, size in (("%Y%m%d%H", 1e6), ("%Y%m%d%H%M", 1e8), ("%Y%m%d%H%M%S", 1e10)):
+        if 1900 * size < column.min() <= column.max() < 2100 * size:
+            stamps = pd.to_datetime(column.map(periods.spelt), format=spelling, errors="coerce")
+            return stamps if stamps.count() == column.count() else None
+    return None
 
 
 def is_whole(values: np.ndarray) -> bool:
@@ -160,9 +159,8 @@ def _of_distinct(column: pd.Series, distinct: pd.Index, dates: str | None) -> Ti
     is_year = is_called(name, names.YEAR)
     numbers = distinct.to_numpy() if distinct.dtype == float else counted(texts)
     whole = numbers.astype(int) if numbers is not None and is_whole(numbers) else None
-    named = next((unit for unit, words in _PARTS.items() if is_called(name, words)), None)
-    numbered = periods.numbering(texts, named)
-    whole = None if numbered == "yy-mm" else whole
+    numbered = periods.numbering(texts, names.part_called(name))
+    whole = None if "yy" in numbered else whole
     if whole is not None and 1500 <= whole.min() <= whole.max() <= 2300:
         return Times("year", whole)
     if whole is not None and is_year and {0, 99} <= set(whole) <= set(range(100)) != set(whole):
@@ -184,9 +182,10 @@ def _of_distinct(column: pd.Series, distinct: pd.Index, dates: str | None) -> Ti
     for value, text, unit in zip(distinct, texts, units, strict=True):
         if unit != usual:
             row = place((column == value).idxmax())
+            kind = next((x[0] for x in parsed if x and x[0] in (usual, "week")), "period")
             raise InputError(
                 f"Column {name!r}, {row}, holds {text[:60]!r}, "
-                f"which is not a {usual or 'period'}. Write periods all in one way (2021, 2021Q3, "
+                f"which is not a {kind}. Write periods all in one way (2021, 2021Q3, "
                 "2021-07, 2021-07-15 or 1, 2, 3), or add --time none."
             )
     times = Times(units[0], np.array([period[1] for period in parsed if period]), numbered)
@@ -265,13 +264,14 @@ def _add_clock(times: Times, clock: Sequence[int | None] | np.ndarray) -> bool:
 def _add_hours(
     times: Times, frame: pd.DataFrame, others: Sequence[str], expected: bool = False
 ) -> None:
+    hour = f"{names.HOUR}|hh?" if times.parts else names.HOUR  # elsewhere, hh is a household
     for name in others if times.unit == "day" else ():
         column = frame[name]
-        if column.isna().any() or not is_called(name, f"{names.HOUR}|{names.TIME}"):
+        if column.isna().any() or not is_called(name, f"{hour}|{names.TIME}"):
             continue
         if column.dtype != float:
             clock = column.map({text: periods.time_of_day(text) for text in column.unique()})
-        elif is_called(name, names.HOUR) and column.isin(range(25)).all():
+        elif is_called(name, hour) and column.isin(range(25)).all():
             clock = column * 3600
         else:
             continue
@@ -294,7 +294,7 @@ def _with_parts(
         return None
     found = {name: part for name in others if (part := _part(frame[name], forced))}
     days = next((name for name, part in found.items() if part[0] == "day"), None)
-    for name in sorted(found, key=lambda name: list(_PARTS).index(found[name][0])):
+    for name in sorted(found, key=lambda name: list(names.PARTS).index(found[name][0])):
         unit, numbers = found[name]
         start = calendar.year_start if calendar else first_part(frame[time], years, unit, numbers)
         shifted = (
@@ -309,7 +309,7 @@ def _with_parts(
                 f"{time!r}, {name!r} and {days!r} give a date that does not exist, such as 30 "
                 "February. Delete those rows, or add --time none."
             )
-        is_named = is_called(name, _PARTS[unit])
+        is_named = names.part_called(name) == unit
         if times and (forced or calendar or _divides(times, years, is_named)):
             times.parts = [name, str(days)] if day_numbers is not None else [name]
             times.year_start = start
@@ -337,8 +337,7 @@ def _years(column: pd.Series, calendar: Calendar | None) -> np.ndarray | None:
 def _part(column: pd.Series, forced: bool) -> tuple[str, np.ndarray] | None:
     """The part of a year that a column holds, by its name or by its words, and each number."""
     name = str(column.name)
-    unit = next((unit for unit, words in _PARTS.items() if is_called(name, words)), None)
-    unit = unit or _SHORT_PARTS.get(name.casefold())
+    unit = names.part_called(name) or names.part_called(name, names.SHORT_PARTS)
     if column.dtype == float and not (unit or forced or is_called(name, names.PERIOD)):
         return None
     codes, distinct = pd.factorize(column.ffill() if unit else column)
@@ -350,8 +349,10 @@ def _part(column: pd.Series, forced: bool) -> tuple[str, np.ndarray] | None:
         sizes = {2: "half-year", 4: "quarter", 12: "month", 52: "week", 53: "week"}
         unit = unit or sizes.get(numbers.max())
         return (unit, numbers[codes]) if unit else None
-    if set(seasons := [periods.SEASONS.get(text.casefold(), 0) for text in texts]) == {1, 2, 3, 4}:
-        return "quarter", np.array(seasons)[codes]
+    for cycle, words in periods.CYCLES.items():
+        numbers = np.array([words.get(text.casefold(), 0) for text in texts])
+        if set(numbers) == set(words.values()):
+            return cycle, numbers[codes]
     parts = []
     for text in texts:
         spellings = (text, f"{text}{'Q' if unit == 'quarter' else '月'}") if unit else (text,)

@@ -183,7 +183,9 @@ class _Column:
             return False
         is_named = is_called(self.name, PERIOD) or self.is_time
         if re.fullmatch(r"\d+\.\d+", first):
-            return is_named and not float(first).is_integer()
+            if is_named or not re.fullmatch(r"\d\d?\.(19|20)\d\d", first):
+                return is_named and not float(first).is_integer()
+            return all(map(periods.is_period, as_text(self.cells.dropna().iloc[:40])))  # 7.2021
         if is_named or not re.fullmatch(rf"\d+{spellings.FLAG}", first):
             return True
         return periods.heading(as_text(self.cells.dropna().iloc[:40]).tolist()) is not None
@@ -194,7 +196,7 @@ class _Column:
             named = pa.array([word.lower() for word in self.hints.missing], pa.string())
             lower = pc.replace_substring(pc.utf8_lower(self.text), "\u00a0", " ")
             marked = pc.or_(pc.is_in(lower, _NO_FIGURE), pc.is_in(lower, named))
-            marked = marked.to_numpy(zero_copy_only=False) | matching(lower, "^: ?[a-z]{1,3}$")
+            marked = marked.to_numpy(zero_copy_only=False) | matching(lower, "^: ?@?[a-z]{1,3}$")
             gaps = Counter(self.text.filter(marked).to_pylist())
             self.text = pc.if_else(marked, None, self.text)
             if not (self.must_be_numbers or self._is_mostly_figures(gaps)):
@@ -311,7 +313,7 @@ class _Column:
         if numbers.looks_numeric(text) and not other_unit[at] and np.isnan(self.stored[at]):
             expected += f" with the decimal mark {mark!r} (see --decimal)"
         return (
-            f"{self._cell(stray)}, among {expected}{f' ({more} more such cells)' * (more > 0)}. "
+            f"{self._cell(stray)}, among {expected}{f' (such cells: {more + 1})' * (more > 0)}. "
             f"If it means that the figure is missing, add --missing={text[:60]!r}. Otherwise "
             "correct the cell, or leave the column out with --drop."
         )

@@ -84,16 +84,24 @@ def _name(label: object) -> str:
 
 def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
     """An index that is named, or holds periods or labels, is a column like any other."""
-    index = frame.index
-    if not any(index.names) and index.nlevels == 1:
-        heading = periods.heading([cell_text(label) for label in (*index[:40], *index[-40:])])
-        is_numeric = index.dtype.kind in "iuf"
-        if is_numeric and any(is_called(str(x), PERIOD) for x in frame):
-            heading = None  # row numbers that happen to look like years
-        if heading is None and is_numeric:
-            return frame
-        index = index.rename(heading or "column 0")
-    levels = index.to_frame(index=False)
+    names = list(frame.index.names)
+    levels = frame.index.set_names([*range(len(names))]).to_frame(index=False)
+    for at, (_, level) in enumerate(levels.items()):
+        if names[at] is not None:
+            continue
+        heading = periods.heading([cell_text(label) for label in (*level[:40], *level[-40:])])
+        if level.dtype.kind == "m":
+            heading = "time"
+        elif level.dtype.kind in "iuf":
+            if any(is_called(str(x), PERIOD) for x in frame):
+                heading = None  # row numbers that happen to look like years
+            elif names[:at][-1:] == ["year"] and level.max() in (4, 12, 52, 53):
+                heading = "period"
+            if heading is None and len(names) == 1:
+                return frame
+        stand_in = "column 0" if len(names) == 1 else f"level {at}"
+        names[at] = heading if heading and heading not in names else stand_in
+    levels.columns = names
     levels = levels[[name for name in levels if name not in frame.columns]]
     return pd.concat([levels, frame.reset_index(drop=True)], axis=1)
 
@@ -101,6 +109,8 @@ def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
 def _cells(column: pd.Series) -> pd.Series:
     """Floats, text, or a mix. Whole numbers too long for a float are written out."""
     kind = column.dtype.kind
+    if kind == "m":
+        return column.dt.total_seconds()
     if kind in "iuf":
         numbers = pd.Series(column.to_numpy(float, na_value=np.nan))
         if kind == "f" or not (numbers.abs() >= 2**53).any():

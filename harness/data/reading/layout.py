@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,16 @@ from harness.data.columns import tidy
 from harness.data.reading.numbers import looks_numeric
 from harness.data.reading.table import UNNAMED_FIGURES, Grid, Hints, as_text
 from harness.data.spellings import periods
-from harness.data.spellings.cells import NO_FIGURE, flag_columns
-from harness.data.spellings.names import AVERAGE, PERIOD, REGION, TOTAL, is_called
+from harness.data.spellings.cells import MARGIN, NO_FIGURE, flag_columns
+from harness.data.spellings.names import (
+    AVERAGE,
+    DESCRIPTION,
+    PERIOD,
+    REGION,
+    STATISTIC,
+    TOTAL,
+    is_called,
+)
 from harness.errors import InputError
 from harness.messages import Message
 
@@ -51,6 +60,8 @@ def find_table(grid: Grid, hints: Hints) -> Grid:
     top, numbers = grid.lines(0, _LOOKED_AT), grid.cells.index[:_LOOKED_AT].tolist()
     header = _find_header(top, numbers, hints)
     header_rows = numbers[header.first : header.body]
+    if len(header_rows) > 1 and not header.across:  # years above quarters, say
+        header.across = periods_across(header.names, hints, top[header.body :])
     if titles := [" ".join(filter(None, row)) for row in top[: header.first]]:
         grid.title = next((found[1] for x in titles if (found := _INDICATOR_TITLE.match(x))), None)
         grid.notes.append(Message("Skipped above the header: {lines:4}.", lines=_quoted(titles)))
@@ -80,6 +91,7 @@ def find_table(grid: Grid, hints: Hints) -> Grid:
 
 def _is_figure(cell: str) -> bool:
     """A number or a period, as opposed to a word."""
+    cell = re.sub(MARGIN, "", cell) if "±" in cell else cell
     return looks_numeric(cell) or periods.is_period(cell) or bool(_WITH_UNIT.fullmatch(cell))
 
 
@@ -92,6 +104,8 @@ def _find_header(rows: list[Row], numbers: list[int], hints: Hints) -> Header:
     if hints.time != "none" and (headless := _headless(rows, numbers)):
         return headless
     numeric = _numeric_columns(rows)
+    if body := _past_description(rows, numeric):
+        return Header(0, body, [tidy(name) for name in rows[0]], numeric)
     width = max(_filled(row) for row in rows)
     full = [at for at, row in enumerate(rows) if _is_full(row, width) and not _is_remark(row)]
     if not full:
@@ -101,6 +115,8 @@ def _find_header(rows: list[Row], numbers: list[int], hints: Hints) -> Header:
     for at in range(first, min(first + 2, len(rows))):
         across = periods_across(rows[at], hints, rows[at + 1 :])
         if across and (at == first or len({rows[first][x] for x in across}) < len(across)):
+            if _divides_periods(rows[at], rows[at + 1 :][:1], across):
+                return _several_rows(at, rows[at : at + 2], numeric)
             names = [tidy(own or above) for own, above in zip(rows[at], rows[first], strict=True)]
             below = rows[at + 1 : at + 2]
             units = bool(below) and not below[0][0] and all(is_word(below[0][x]) for x in across)
@@ -124,6 +140,26 @@ def _find_header(rows: list[Row], numbers: list[int], hints: Hints) -> Header:
         if any(above[1:]) and (not _names_all(names) or (_names_key(above) and not names[0])):
             return _several_rows(first - 1, [above, names], numeric)
     return Header(first, first + 1, [tidy(name) for name in names], numeric)
+
+
+def _past_description(rows: list[Row], numeric: list[int]) -> int:
+    """Where the periods begin, if the names stand above rows such as 'Unit' and 'Release date'."""
+    body = next((at for at, row in enumerate(rows) if periods.is_period(row[0])), 0)
+    if body < 3 or not numeric[1:] or not all(is_word(rows[0][at]) for at in numeric[1:]):
+        return 0
+    has_names = _names_key(rows[body - 1]) and any(rows[body - 1][1:])
+    described = sum(is_called(row[0], DESCRIPTION) for row in rows[1:body])
+    return body if described >= max(2, body / 2) and not has_names else 0
+
+
+def _divides_periods(row: Row, below: list[Row], across: list[int]) -> bool:
+    """Whether the row below the periods repeats quarters, months or indicators under each."""
+    cells = [cell for line in below for cell in line[across[0] :] if cell]
+    if len(cells) < 1.5 * len({row[at] for at in across}):
+        return False
+    counts = Counter(cells)
+    is_worded = all(periods.part_of_year(cell) or is_word(cell) for cell in counts)
+    return is_worded and 1 < len(counts) <= len(cells) / 2
 
 
 def _headless(rows: list[Row], numbers: list[int]) -> Header | None:
@@ -191,6 +227,7 @@ def _numeric_columns(rows: list[Row]) -> list[int]:
 
 def _is_full(row: Row, width: int) -> bool:
     blank_corner = not row[0] and _filled(row) == width - 1
+    blank_corner |= width > 3 and not any(row[:2]) and all(row[2:])  # above a year and its month
     return 2 * _filled(row) > width or blank_corner
 
 
@@ -238,7 +275,8 @@ def _continues_header(row: Row, numeric: list[int]) -> bool:
 def _several_rows(first: int, band: list[Row], numeric: list[int]) -> Header:
     """Names, perhaps under the names of groups of columns, and above units or a translation."""
     names, *below = band
-    if not _names_all(names):
+    is_indented = not any(names[:2] + below[0][:2]) and _names_all(names[1:])
+    if not (_names_all(names) or is_indented):
         names = _under_groups(names, below.pop(0))
     translated = [row for row in below if _names_key(row) and _names_all(row)]
     units = next((row for row in below if row not in translated), [])
@@ -274,16 +312,13 @@ def _keep_body(grid: Grid, header: Header, last_header_row: Row) -> None:
     if header.body < count and not "".join(*grid.lines(header.body, header.body + 1)).strip("-—–"):
         wanted[header.body] = False  # a rule below the names, or units that are all "-"
     if not header.across:
-        for at in sorted({header.body, *range(max(header.body, start + end - 3), start + end)}):
-            if at < start + end and (word := _summary(grid, at, header)):
-                wanted[at] = False
-                grid.notes.append(
-                    Message(
-                        "Skipped row {row}, which sums up others: {word!r}.",
-                        row=numbers[at],
-                        word=word,
-                    )
+        for at, word in _summaries(grid, header.body, start + end).items():
+            wanted[at] = False
+            grid.notes.append(
+                Message(
+                    "Skipped row {row}, which sums up others: {word!r}.", row=numbers[at], word=word
                 )
+            )
     # Pages pasted together repeat the header; comment lines may stand anywhere.
     first = as_text(grid.cells.iloc[:, 0])
     repeated = first.eq(last_header_row[0]).to_numpy() & wanted & bool(header.numeric)
@@ -322,16 +357,20 @@ def _first_footnote(rows: list[Row], gaps: np.ndarray, header: Header) -> int:
     return end
 
 
-def _summary(grid: Grid, at: int, header: Header) -> str | None:
-    """The word that marks a row as a total, unless it is a label that other rows have too."""
-    for column, cell in enumerate(grid.lines(at, at + 1)[0]):
-        if cell and not _is_figure(cell):
-            words = TOTAL
-            if column in header.numeric:
-                words += f"|{AVERAGE}"
-            if is_called(cell, words):
-                return cell if grid.cells.iloc[:, column].eq(cell).sum() == 1 else None
-    return None
+def _summaries(grid: Grid, first: int, end: int) -> dict[int, str]:
+    """The first or last rows that hold a total or a mean, and the words that say so. A word such
+    as SD or Max counts only below or beside them, and no word counts if other rows have it too."""
+    found = {}
+    for at in sorted({first, *range(max(first, end - 8), end)}) if first < end else ():
+        words = [(x, cell) for x, cell in enumerate(grid.lines(at, at + 1)[0]) if is_word(cell)]
+        for column, word in words[:1]:
+            is_summary = is_called(word, f"{TOTAL}|{AVERAGE}|{STATISTIC}")
+            if is_summary and grid.cells.iloc[:, column].eq(word).sum() == 1:
+                found[at] = word
+    last = list(takewhile(found.__contains__, reversed(range(first, end))))
+    sure = [at for at, word in found.items() if not is_called(word, STATISTIC)]
+    kept = [at for at in sure if at == first or at >= end - 3] + last * bool({*last} & {*sure})
+    return {at: found[at] for at in sorted(kept)}
 
 
 def _check_lengths(grid: Grid, header_rows: list[int]) -> None:

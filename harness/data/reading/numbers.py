@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harness.data.spellings.cells import CURRENCIES, FLAG, LOOKALIKES, MISSING_CODES
+from harness.data.spellings.cells import CURRENCIES, FLAG, LOOKALIKES, MARGIN, MISSING_CODES
 
 _DIGITS = r"(?:[0-9][0-9.,' ]*[0-9]|[0-9])\.?|[.,][0-9]+"
 _FIGURE = (
@@ -63,6 +63,7 @@ class Figures:
             cells = pc.if_else(full_width, pc.utf8_normalize(cells, "NFKC"), cells)
             for lookalike, usual in LOOKALIKES.items():
                 cells = pc.replace_substring_regex(cells, lookalike, usual)
+            cells = pc.replace_substring_regex(cells, MARGIN, "±")
         cells, flags = _without_flags(cells, stored)
         sign, currency, minus, digits, unit, end = pc.extract_regex(cells, _FIGURE).flatten()
         marks = pc.binary_join_element_wise(sign, minus, end, "")

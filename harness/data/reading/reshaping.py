@@ -13,7 +13,15 @@ import pandas as pd
 
 from harness.data import columns
 from harness.data.reading.layout import periods_across
-from harness.data.reading.selecting import called, drop_annotations, filled_down, keep_rows
+from harness.data.reading.selecting import (
+    called,
+    drop_annotations,
+    drop_longer_periods,
+    fill_repeats,
+    filled_down,
+    keep_rows,
+    skip_totals,
+)
 from harness.data.reading.spreading import (
     Roles,
     find_holder,
@@ -41,11 +49,18 @@ from harness.errors import InputError, unknown
 from harness.messages import Message
 
 _PARTS = {"month": 12, "quarter": 4, "half-year": 2}
+_PERIOD = r"(?P<period>(?:19|20)\d\d(?:[-. ]?[QM]\d\d?|[-.]\d\d|\.\d/4)?)[年년]?"
+_DATED_NAMES = [
+    re.compile(rf"(?P<name>.*[^\d_. -])[-_. ]*{_PERIOD}"),
+    re.compile(rf"{_PERIOD}[-_. ]*(?P<name>[^\d_. -].*)"),
+]
 
 
 def reshape(grid: Grid, hints: Hints) -> list[str]:
     """Change the grid in place. Returns the conditions whose column it does not have."""
     _split_names(grid)
+    _stack_indicators(grid, hints)
+    fill_repeats(grid, hints)
     waiting = keep_rows(grid, [*hints.where, *hints.where_present])
     before = list(grid.cells)
     drop_annotations(grid, hints)
@@ -61,6 +76,7 @@ def reshape(grid: Grid, hints: Hints) -> list[str]:
         )
     else:
         spread_long(grid, hints)
+        drop_longer_periods(grid, hints)
     unmet = keep_rows(grid, waiting)
     for condition in unmet:
         if condition in hints.where:
@@ -83,6 +99,30 @@ def _split_names(grid: Grid) -> None:
         cells = cells.rename(columns=codes)
     columns.check_distinct(list(cells))
     grid.cells = cells
+
+
+def _stack_indicators(grid: Grid, hints: Hints) -> None:
+    """Columns such as gdp_2020 and pop_2020 become rows of gdp and pop under 2020, if the target
+    is one of those names."""
+    cells = grid.cells
+    if grid.across or hints.time == "none" or not hints.target:
+        return
+    blocks: dict[str, dict[str, str]] = {}
+    for name in cells:
+        if found := next(filter(None, (x.fullmatch(name) for x in _DATED_NAMES)), None):
+            blocks.setdefault(found["name"], {})[name] = found["period"]
+    blocks = {name: block for name, block in blocks.items() if len(block) > 1}
+    if columns.matches(hints.target, cells) or not columns.matches(hints.target, blocks):
+        return
+    beside = [name for name in cells if not any(name in block for block in blocks.values())]
+    for block in blocks.values():
+        columns.check_distinct([*beside, "indicator", *block.values()])
+    grid.across = sorted({period for block in blocks.values() for period in block.values()})
+    stacked = pd.concat(
+        cells[[*beside, *block]].astype(object).rename(columns=block).assign(indicator=name)
+        for name, block in blocks.items()
+    )
+    grid.cells = stacked[[*beside, "indicator", *grid.across]].reset_index(drop=True)
 
 
 def _parts_across(grid: Grid, hints: Hints) -> bool:
@@ -144,14 +184,14 @@ def _turn(grid: Grid, hints: Hints) -> None:
         down = next((x for x in stubs if _names_parts(x, stubs[x])), None)
     if down and not parts:
         parts = _whole_year(stubs[down].unique().tolist())
-        _skip_totals(grid, used & ~stubs[down].isin(parts))
+        skip_totals(grid, used & ~stubs[down].isin(parts))
         used &= stubs[down].isin(parts)
     trailing = [name for name in trailing if name != down]
     roles = _wide_roles(stubs.drop(columns=trailing), down, grid.title, hints)
     region = next((name for name in roles.keys if name != down), None)
     if region:
         totals = stubs[region].map(lambda label: is_called(label, TOTAL))
-        _skip_totals(grid, totals)
+        skip_totals(grid, totals)
         used &= ~totals
         if not roles.indicator:
             used |= stubs[region].map(columns.is_province) & (down is None)
@@ -191,17 +231,6 @@ def _names_parts(name: str, cells: pd.Series) -> bool:
     labels = cells.unique().tolist()
     parts = _whole_year(labels) if len(labels) < 20 else {}
     return bool(parts) and (not next(iter(parts)).isdigit() or is_called(name, MONTH))
-
-
-def _skip_totals(grid: Grid, totals: pd.Series) -> None:
-    if totals.any():
-        grid.notes.append(
-            Message(
-                "Skipped {count} {count:row that sums|rows that sum} up others: {rows}.",
-                count=totals.sum(),
-                rows=totals.index[totals],
-            )
-        )
 
 
 def _wide_roles(stubs: pd.DataFrame, down: str | None, title: str | None, hints: Hints) -> Roles:

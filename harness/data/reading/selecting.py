@@ -1,4 +1,4 @@
-"""What is left out before a table is reshaped: rows by --where, and columns of status flags."""
+"""What is left out of a table: rows by --where, rows of totals, and columns of status flags."""
 
 import re
 from collections.abc import Sequence
@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 
 from harness.data import columns
-from harness.data.reading.table import Grid, Hints, as_text
+from harness.data.reading.table import Grid, Hints, as_text, cell_text
 from harness.data.spellings import cells as spellings
 from harness.data.spellings import periods
-from harness.data.spellings.names import (
-    PERIOD,
-    is_called,
-)
+from harness.data.spellings.names import PERIOD, SAMPLE, WHOLE_YEAR, is_called
 from harness.errors import InputError, unknown
 from harness.messages import Message
+
+_MOST_PERIODS = 3_000  # two centuries of months, quarters and years
 
 
 def keep_rows(grid: Grid, conditions: Sequence[str]) -> list[str]:
@@ -81,6 +80,65 @@ def filled_down(cells: pd.Series) -> pd.Series:
     if not 1 < len(given) <= len(cells) / 2 or pd.isna(cells.iloc[0]):
         return cells
     return cells if given.eq(given.shift()).any() else cells.ffill()
+
+
+def fill_repeats(grid: Grid, hints: Hints) -> None:
+    """A sample is often named only in its first row. The others are empty, or say 'the same'."""
+    named = columns.mentioned([hints.sample or ""], grid.cells)
+    for name in named or called(grid.cells.columns, SAMPLE):
+        cells = grid.cells[name]
+        ditto = cells.isin(spellings.DITTO)
+        grid.cells[name] = filled_down(cells.mask(ditto, cells.mask(ditto).ffill()))
+        if grid.cells[name].count() > cells.count():
+            grid.notes.append(
+                Message("Each empty cell of {name!r} repeats the one above it.", name=name)
+            )
+
+
+def skip_totals(grid: Grid, totals: pd.Series) -> None:
+    if totals.any():
+        grid.notes.append(
+            Message(
+                "Skipped {count} {count:row that sums|rows that sum} up others: {rows}.",
+                count=totals.sum(),
+                rows=totals.index[totals],
+            )
+        )
+
+
+def drop_longer_periods(grid: Grid, hints: Hints) -> None:
+    """Figures for whole years or quarters may stand among those for the months."""
+    names = list(grid.cells)
+    target = columns.matches(hints.target or "", names)[:1]
+    given = grid.cells[target].notna().all(axis=1)
+    for name in dict.fromkeys([*names[:1], *called(names, PERIOD)]):
+        if hints.time == "none" or name in target or grid.cells[name].dtype == float:
+            continue
+        labels = grid.cells[name][given].dropna().unique()
+        if len(labels) > _MOST_PERIODS:
+            continue
+        if longer := _longer_periods({label: cell_text(label) for label in labels}):
+            totals = grid.cells[name].isin(longer)
+            skip_totals(grid, totals)
+            grid.cells, given = grid.cells[~totals], given[~totals]
+
+
+def _longer_periods(texts: dict[object, str]) -> list[object]:
+    """The labels for whole years beside those of every month or quarter, with or without years."""
+    if len(texts) < 20:
+        whole = [label for label, text in texts.items() if is_called(text, WHOLE_YEAR)]
+        parts = {periods.part_of_year(text) for x, text in texts.items() if x not in whole}
+        if whole and None not in parts and len(parts) in (4, 12):
+            return whole
+    found = {label: periods.parse(text) for label, text in texts.items()}
+    counts = {x: periods.PER_YEAR.get(y[0], 0) if y else 0 for x, y in found.items()}
+    if not counts or not min(counts.values()):
+        return []
+    finest = max(counts.values())
+    longer = [label for label, count in counts.items() if count < finest]
+    # A year typed in the place of a month is a slip: then the months have a gap.
+    kept = [period[1] for x, period in found.items() if period and counts[x] == finest]
+    return longer if len(kept) > max(np.ptp(kept), len(longer)) and len(longer) > 1 else []
 
 
 def called(names: Sequence[str] | pd.Index, words: str) -> list[str]:

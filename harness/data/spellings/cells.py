@@ -29,7 +29,7 @@ NO_FIGURE = NO_VALUE | _words(r"""
     | ***** | .... | ---- | _ | ?? | · | k.a. | k. a. | keine daten | keine angabe | s/d | s.d.
     | sin datos | sin dato | no disponible | sem dados | non disponible | н/д | нет данных
     | 无 | 無 | 缺 | 缺测 | 空 | 不详 | 未知 | 未统计 | 暂无数据 | 無資料 | 欠測
-    | 不明 | なし | 없음
+    | 不明 | なし | 秘匿 | 없음 | . . . | s.o. | n.v. | n.c.
 """)
 # Letters with which agencies withhold a figure. They count only in a column of figures.
 WITHHELD = _words("x | c | w | s | f | m | nd | nr | np | ns | ×") | {
@@ -51,15 +51,18 @@ MISSING_CODES = (
     *_NINES,
     *(-code for code in _NINES),
     *(-9.99, -9.999, -777.0, -888.0, -7777.0, -8888.0, 8888.0, -32767.0, -32768.0),
+    *(-111111111.0 * digit for digit in (2, 3, 5, 6, 8)),  # the US Census Bureau's
     *(1e20, 1e30, -1e30, 9.96921e36, -3.4e38),
 )
 
 # A status after a figure: Eurostat's letters, a letter in brackets, or the mark of a footnote.
 # A `b` that touches its figure may mean billions, so it is no flag.
 FLAG = (
-    r"(?: +(?:[bcdefimnprsuz]?[bcdefnprsuz]{1,2}|[AEFPR])| *(?:[eprEPR]|\*{1,3}|[†‡]"
+    r"(?: +(?:[bcdefimnprsuz]?[bcdefnprsuz]{1,2}|[AEFPR])| *(?:[eprEPR]|\*{1,3}|[†‡±]"
     r"|[(\[](?:[A-Za-z]{1,2}|est\.?|prov\.?)[)\]]))"
 )
+MARGIN = r" ?± ?[0-9.,]+ ?[a-f]{0,3}"  # of error, perhaps with the letters of a test
+DITTO = ("〃", "同上", "ditto", "Ditto", '"', "″")
 FLAGS_OF_NO_FIGURE = ("M", "L", "O")  # in a column of flags; the figure may be written as 0
 CURRENCIES = "$€£¥￥₹₩"
 # Ł and Ј have the byte of £ in other encodings. A file with no other accent cannot tell them apart.

@@ -8,7 +8,7 @@ from harness.data.columns import key, split_unit
 FISCAL_YEAR = "(fiscal|financial|fin|budget|school|academic|water|crop|tax)(year|yr)|fy|财年|財年"
 YEAR = (
     f"{FISCAL_YEAR}|years?|yr|yyyy|(calendar|iso|epi|mmwr|ref|reference|report(ing)?)year|"
-    "年|年份|年度|연도|년도|년|jahr|année|annee|año|ano|anio|anno|jaar|år|vuosi|rok|év|год|рік|"
+    "年|年份|年度|年別|年次|연도|년도|년|jahr|année|annee|año|ano|anio|anno|jaar|år|vuosi|rok|év|год|рік|"
     "yıl|yil|tahun|năm|ปี|سال|السنة|سنة|वर्ष|έτος|ejercicio|exercice"
 )
 HALF = "half(-?year)?|semester|semestre|halbjahr|halfjaar|半年|半期|полугодие"
@@ -33,10 +33,12 @@ DATE = (
 )
 TIME = "time|时间|時間|시간|zeit|temps|tiempo|tempo|tijd|tid|время"
 YEAR_OR_DATE = f"{YEAR}|{DATE}"
-PART_OF_YEAR = f"{HALF}|{QUARTER}|{MONTH}|{WEEK}|{DAY}|{WEEKDAY}|{HOUR}"
+PARTS = {"month": MONTH, "week": WEEK, "quarter": QUARTER, "half-year": HALF, "day": DAY}
+SHORT_PARTS = {"month": "m|mm|mo|mon", "week": "ww?", "quarter": "q", "day": "d|dd|dy"}  # by a year
+PART_OF_YEAR = "|".join((*PARTS.values(), WEEKDAY, HOUR))
 CALENDAR = (
-    f"{YEAR_OR_DATE}|{HALF}|{QUARTER}|{MONTH}|{WEEK}|{DAY}|{TIME}|year[-/]?(month|quarter|week)|"
-    "yyyy-?(mm|ww|q)|年月|(time|ref|reference|report(ing)?)?period|refdate|p[eé]r[ií]od[eo]|"
+    f"{YEAR_OR_DATE}|{'|'.join(PARTS.values())}|{TIME}|year[-/]?(month|quarter|week)|"
+    "(yy)?yy-?(mm|ww|q)|年月|(time|ref|reference|report(ing)?)?period|refdate|p[eé]r[ií]od[eo]|"
     "zeitraum|период|dönem|时期|時期|期间|期間|시점|기간"
 )
 PERIOD = f"{CALENDAR}|t|step|time(step|index|idx|point)|wave|期"
@@ -47,8 +49,22 @@ REGION = (
 SERIES = f"{REGION}|(store|shop|site|station|branch|plant|firm|company|product|series|unique)(id)?"
 TOTAL = "(grand|sub)?totals?:?|sum|合计|总计|合計|總計|小计"
 AVERAGE = "average|mean|avg|平均|平均值|均值"
+STATISTIC = (
+    r"s\.?[de]\.?m?|rsd|cv|std\.?(dev)?|stdev|standarddeviation|median|m(in|ax)(imum)?|n|count|"
+    "标准差|最[大小]值"
+)
+WHOLE_YEAR = f"{TOTAL}|{AVERAGE}|annual(total|average|mean)?|year|m13|q0?5|全年|年计|年計"
 AGGREGATE = f"{TOTAL}|全国|全國|全省|national|world"
-ROW_NUMBER = r"no\.?|nr|#|n|num|number|index|idx|row|rownames|obs|sample|run|case|record"
+SERIAL_NUMBER = r"no\.?|nr|#|num|number|run|case|record"
+ROW_NUMBER = f"{SERIAL_NUMBER}|n|index|idx|row|rownames|obs|sample"
+REPLICATE = (
+    r"(rep|repl|replicate|replication|repeat|repetition|répétition|repetición|réplica|wiederholung)"
+    r"\.?(no\.?|nr|number|id|#)?|重复|重複|平行|平行样|反復|반복"
+)
+DESCRIPTION = (  # rows between a series' name and its figures
+    "(pre)?units?|(series|source|data)(dataset)?(id|type|start|end)?|cdid|idbank|frequency|"
+    "(next)?release(date)?|(important)?notes|lastupdated?|dernièremiseàjour"
+)
 SAMPLE = (
     "(sample|specimen|subject|subj|patient|participant|individual|person|respondent|animal|mouse|"
     "batch|lot|probe|proband|échantillon|echantillon|muestra|amostra|campione|paciente|sujeto|"
@@ -81,6 +97,11 @@ def is_called(name: str, words: str) -> bool:
     (True, False)
     """
     return re.fullmatch(words, key(split_unit(name)[0])) is not None
+
+
+def part_called(name: str, parts: dict[str, str] = PARTS) -> str | None:
+    """The part of a year that a column is named after."""
+    return next((unit for unit, words in parts.items() if is_called(name, words)), None)
 
 
 def words_of(name: str) -> list[str]:

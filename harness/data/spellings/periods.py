@@ -39,15 +39,26 @@ _MONTHS = {
     for word in words.split()
     for length in range(min(3, len(word)), len(word) + 1)
 }
-SEASONS = {  # as quarters
+_SEASONS = (
+    "winter djf 冬 冬季",
+    "spring mam 春 春季",
+    "summer jja 夏 夏季",
+    "autumn fall son 秋 秋季",
+)
+CYCLES = {  # words that divide a year, where a column holds all of them
+    "quarter": {word: at for at, words in enumerate(_SEASONS, 1) for word in words.split()},
+    "month": {"djfmamjjasondj"[at : at + 3]: at + 1 for at in range(12)},  # by the middle month
+}
+_NUMERALS = {"上": 1, "下": 2} | {
     word: number
     for number, words in enumerate(
-        ("winter 冬 冬季", "spring 春 春季", "summer 夏 夏季", "autumn fall 秋 秋季"), 1
+        ("i 一 jan-mar 1~3", "ii 二 apr-jun 4~6", "iii 三 jul-sep 7~9", "iv 四 oct-dec 10~12"), 1
     )
     for word in words.split()
 }
-_NUMERALS = {"i": 1, "ii": 2, "iii": 3, "iv": 4, "上": 1, "下": 2}
-_NUMERALS |= {word: number for number, word in enumerate("一二三四", 1)}
+# The year before each era of Japan and Taiwan. A year such as 109年 is Taiwan's too.
+_ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925, "民國": 1911, "民国": 1911, "": 1911}
+_ERA = re.compile(rf"^({'|'.join(filter(None, _ERAS))}|(?=1[0-4]\d年)) ?(\d{{1,3}}|元) ?(?=年)")
 
 _YEAR = r"(?P<year>[12]\d{3})"
 _SHORT_YEAR = r"'?(?P<year>[12]\d{3}|\d\d)"
@@ -73,7 +84,8 @@ _PARTS = (
     r"(?P<half>[上下])半?[年期]",
     r"(?:w|wk|week|kw|cw|semaine|semana|woche|v|u)\.? ?(?P<week>\d\d?)",
     r"第?(?P<week>\d\d?) ?[周週주]",
-    r"(?:m|mm|month) ?(?P<month>\d\d?)",
+    r"(?P<quarter>jan-mar|apr-jun|jul-sep|oct-dec|1~3|4~6|7~9|10~12)(?:月期?)?",
+    r"(?:m|mm|month|tháng) ?(?P<month>\d\d?)",
     r"(?P<month>\d\d?) ?(?:月份?|월)",
     _NAME,
 )
@@ -81,9 +93,10 @@ _EITHER_ORDER = rf"{_WEEKDAY}(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.]{_SHORT_
 _SPELLINGS = [
     re.compile(pattern)
     for pattern in (
-        rf"(?:fy ?|cy ?|yr|y|x|year ?)?{_YEAR}(?:\.0+| ?年[度末底]?| ?년| ?г\.?| \[yr\d+\])?",
+        rf"(?:fy ?|cy ?|yr|y|x|year ?)?{_YEAR}(?:\.0+| ?年[度末底]?| ?년|jj00| \[yr\d+\])?",
+        rf"{_YEAR}\. ?(?P<quarter>[1-4])/4",
         rf"{_YEAR} ?[-/.年년] ?(?P<month>\d\d?) ?[-/.月월] ?(?P<day>\d\d?) ?[日일.]?{_CLOCK}",
-        rf"{_YEAR} ?[-/._年] ?(?P<month>\d\d?)",
+        rf"{_YEAR} ?[-/._:年] ?(?P<month>\d\d?)",
         rf"(?P<month>\d\d?)[-/.]{_YEAR}",
         rf"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?:(?P<day>\d\d){_CLOCK})?",
         _EITHER_ORDER,
@@ -100,19 +113,39 @@ _SPELLINGS = [
         rf"{_YEAR}[-/. ](?P<quarter>i{{1,3}}|iv)",
         rf"(?P<quarter>i{{1,3}}|iv)[-/. ]{_YEAR}",
         rf"{_NAME}{_GAP}{_SHORT_YEAR}",
-        rf"{_WEEKDAY}(?P<day>\d\d?){_TH}{_GAP}{_NAME}{_GAP}{_SHORT_YEAR}{_CLOCK}",
+        rf"{_WEEKDAY}(?P<day>\d\d?)(?:{_TH}(?![a-z]))?{_GAP}{_NAME}{_GAP}{_SHORT_YEAR}{_CLOCK}",
         rf"{_WEEKDAY}{_NAME}[- ](?P<day>\d\d?){_TH}[-, ]+{_YEAR}{_CLOCK}",
         rf"{_YEAR}[-/ ]{_NAME}[-/ ](?P<day>\d\d?){_CLOCK}",
     )
 ]
 _PART_SPELLINGS = [re.compile(part) for part in _PARTS]
-# After a period: a footnote's star, (p) for provisional, or a year's A for actual, E for estimate.
-_MARK = re.compile(r"(?i)(?<=\d) ?(\*+|\((?:[aefpr]|est|prov)\.?\))$|(?<=^(?:19|20)\d\d)[aefp]$")
+# After a period: a star, (p) for provisional, or a year's A for actual, E for estimate.
+_MARK = re.compile(
+    r"(?i)(?<=\d) ?(\*+|[(\[]?(?:[aefpr]|est|prov)\.?[)\]])$|(?<=^(?:19|20)\d\d)[aefp]$"
+)
+# Words before a period, and footnotes after it, that leave it the same period.
+_ASIDE = re.compile(
+    r"^(mid|end( of)?|as (at|of)|ye|w/[ec]|(year|quarter|week) (end|beginn|commenc)(ed|ing))[- ]"
+    r"|(?<=\d)( ?[¹²³⁴-⁹]+\)?| ?\[(note )?\d\d?\]| \(?\d\)| ?г\.?)$"
+)
 _DECIMAL = re.compile(r"-?(\d{1,3}|\d{5})([.,]\d{1,3})?|\D*")
-_SPLIT_YEAR = re.compile(r"(?i:[fsa]y ?)?([12]\d{3}) ?[-/–_] ?(\d\d|\d{4})(?:学?年度?)?")
+_SPLIT_YEAR = re.compile(r"(?i:[fsa]y ?)?([12]\d{3}) ?(?:[-/–_]|to) ?(\d\d|\d{4})(?:学?年度?)?")
 _DAYS = re.compile(r"(\d{4}-\d\d-\d\d)/(\d{4}-\d\d-\d\d)")  # a week, as pandas writes it
-_NUMBERED = re.compile(r"((?:1[89]|20)\d\d)([-/._: ]?W?)(\d{1,3})")
+_NUMBERED = re.compile(r"((?:1[89]|20)\d\d)([-/._: ]?(?:K?W|S)?)(\d{1,3})")
 _SHORT_PAIR = re.compile(r"(?i:fy ?)?(\d\d?)([-/]?)(\d\d|[^\W\d]{3,})")
+# Digits that are periods only if the whole column then runs evenly. Zeros in front may be lost.
+_DIGIT_LAYOUTS = {
+    "yymm": r"(?P<year>\d\d?)(?P<month>\d\d)",
+    "yyww": r"(?P<year>\d\d?)(?P<week>\d\d)",
+    "mmyyyy": rf"(?P<month>\d\d?){_YEAR}",
+    "yymmdd": r"(?P<year>\d\d?)(?P<month>\d\d)(?P<day>\d\d)",
+    "ddmmyy": r"(?P<day>\d\d?)(?P<month>\d\d)(?P<year>\d\d)",
+    "mmddyy": r"(?P<month>\d\d?)(?P<day>\d\d)(?P<year>\d\d)",
+    "ddmmyyyy": rf"(?P<day>\d\d?)(?P<month>\d\d){_YEAR}",
+    "mmddyyyy": rf"(?P<month>\d\d?)(?P<day>\d\d){_YEAR}",
+    "yyymm": r"(?P<taiwan>1[0-4]\d|[89]\d)[-/]?(?P<month>\d\d)",
+    "yyyy00mmmm": rf"{_YEAR}00(?P<month>\d\d)(?P=month)",  # Japan's e-Stat
+}
 _LETTERS = {"half-year": "H", "quarter": "Q", "month": "M", "week": "W"}
 _LATEST_START, _LATEST_END = 2035, 2049  # of a run of years that are written with two digits
 
@@ -181,7 +214,9 @@ def time_of_day(text: str) -> int | None:
 
 
 def _plain(text: str) -> str:
-    return _MARK.sub("", unicodedata.normalize("NFKC", text).casefold().replace("’", "'"))
+    text = unicodedata.normalize("NFKC", _ASIDE.sub("", text.casefold())).replace("’", "'")
+    text = _ERA.sub(lambda era: str(_ERAS[era[1]] + int(era[2].replace("元", "1"))), text)
+    return _MARK.sub("", text)
 
 
 def _fields(text: str) -> dict[str, int]:
@@ -227,7 +262,7 @@ def _period(fields: dict[str, int], day_first: bool, earliest: int = 1950) -> Pe
 def is_provisional(text: str) -> bool:
     """Whether a period carries a mark, other than that for actual or revised figures."""
     mark = _MARK.search(text)
-    return mark is not None and mark[0].strip(" ()").lower() not in ("a", "r")
+    return mark is not None and mark[0].strip(" ()[]").lower() not in ("a", "r")
 
 
 def has_either_order(text: str) -> bool:
@@ -237,20 +272,23 @@ def has_either_order(text: str) -> bool:
 
 def numbering(texts: Sequence[str], named: str | None = None) -> str:
     """What the last digits count in a column such as 202101, 2021-01 or 2021.1: a unit,
-    'fraction' for 2021.25, or a layout such as 'mm-yy'.
+    'fraction' for 2021.25, 'hundredths' where 2021.1 is October, or a layout such as 'mm-yy'.
     `named` is the unit that the column's name gives.
 
     >>> numbering(["202112", "202113"]), numbering(["20214", "20221"]), numbering(["2021.25"] * 2)
     ('week', 'quarter', 'fraction')
     """
-    if short := _short_numbering(texts, named):
-        return short
+    if layout := _digit_layout(texts) or _short_numbering(texts, named):
+        return layout
     if all(re.fullmatch(r"[12]\d{3}(\.\d+)?", text) for text in texts):
         twelfths = np.array(texts, float) % 1 * 12
-        if twelfths.max() > 1.5 and np.abs(twelfths - twelfths.round()).max() < 0.061:
+        at_start, in_middle = np.abs(twelfths - twelfths.round()), np.abs(twelfths % 1 - 0.5)
+        if twelfths.max() > 1.5 and min(at_start.max(), in_middle.max() * 0.6) < 0.061:
             return "fraction"
+        if twelfths.max() < 1.5 and {".1", ".09"} <= {text[4:] for text in texts}:
+            return "hundredths"
     found = [match for text in texts if (match := _NUMBERED.fullmatch(text))]
-    if len(found) < len(texts) or "W" in texts[0] or all(map(split_year, texts)):
+    if len(found) < len(texts) or re.search("(?<!K)W", texts[0]) or all(map(split_year, texts)):
         return "month"
     numbers, years = {int(x[3]) for x in found}, {x[1] for x in found}
     if all(len(x[3]) == 3 and not x[2] for x in found):
@@ -266,6 +304,30 @@ def numbering(texts: Sequence[str], named: str | None = None) -> str:
     return "half-year" if len(years) > 2 and numbers == {1, 2} else "month"
 
 
+def _digit_layout(texts: Sequence[str]) -> str | None:
+    """The layout in which digits run most evenly, as 2111, 2112, 2201 do in years and months."""
+    if len(texts) < 8 or not all(re.fullmatch(r"\d{3,10}|\d{2,3}[-/]\d\d", x) for x in texts):
+        return None
+    digits = max(len(re.sub(r"\D", "", text)) for text in texts)
+    if digits < 4 + (not texts[0].isdecimal()) or (digits > 4 and all(map(parse, texts))):
+        return None
+
+    def even_steps(ordinals: Iterable[int], most: float) -> int:
+        steps = np.diff(sorted(set(ordinals)))
+        usual = np.median(steps) if len(steps) else 0
+        return int((np.abs(steps - usual) <= usual / 9).sum()) if usual <= most else 0
+
+    scores = {}
+    for layout in _DIGIT_LAYOUTS:
+        if all(_period(_layout_fields(text, layout), True) for text in texts):
+            found = list(filter(None, parse_all(texts, "day-first", layout)))
+            most = {"month": 3, "week": 7, "day": 92}[found[0][0]]
+            scores[layout] = even_steps((ordinal for _, ordinal in found), most)
+    as_numbers = even_steps((int(re.sub(r"\D", "", text)) for text in texts), np.inf)
+    best = max(scores, key=scores.__getitem__, default=None)
+    return best if best and scores[best] > max(as_numbers, 0.7 * len(texts)) else None
+
+
 def _short_numbering(texts: Sequence[str], named: str | None) -> str | None:
     """Years of two digits: beside the next year (21/22), or a month (21-Jul, 07/21 and 2107)."""
     found = [match for text in texts if (match := _SHORT_PAIR.fullmatch(text))]
@@ -275,7 +337,7 @@ def _short_numbering(texts: Sequence[str], named: str | None) -> str | None:
     if all(x[2] and x[3] == f"{(int(x[1]) + 1) % 100:02}" for x in found):
         return "yy/yy"
     months = set(range(1, 13))
-    if not all(x[2] for x in found):
+    if not all(x[2] for x in found):  # 2101 to 2112 may also be years
         return "yy-mm" if named == "month" and last == months else None
     if last == months and first != months and len(first) < 28:  # or else days, without a year
         return "yy-mm"
@@ -287,7 +349,10 @@ def _month_or_year(text: str) -> int:
     return int(text) if text.isdecimal() else _MONTHS.get(text.casefold(), 0)
 
 
-def _short_fields(text: str, numbered: str) -> dict[str, int]:
+def _layout_fields(text: str, numbered: str) -> dict[str, int]:
+    if numbered in _DIGIT_LAYOUTS:
+        fields = _first_match([re.compile(_DIGIT_LAYOUTS[numbered])], text)
+        return {"year": _ERAS["民國"] + fields["taiwan"]} | fields if "taiwan" in fields else fields
     if not (found := _SHORT_PAIR.fullmatch(text)):
         return _fields(text)
     first, last = int(found[1]), _month_or_year(found[3])
@@ -304,7 +369,7 @@ def parse_all(
     if numbered == "month" and all(years) and (len(texts) > 1 or not parse(texts[0])):
         return years
     is_short = "yy" in numbered
-    fields = [_short_fields(text, numbered) if is_short else _fields(text) for text in texts]
+    fields = [(is_short and _layout_fields(text, numbered)) or _fields(text) for text in texts]
     earliest = earliest or first_year({x["year"] for x in fields if x.get("year", 100) < 100})
     first = [_period(x, dates != "month-first", earliest) for x in fields]
     if numbered != "month" and not is_short:
@@ -331,9 +396,12 @@ def parse_all(
 
 
 def _numbered(text: str, numbered: str, otherwise: Period | None) -> Period | None:
-    if numbered == "fraction":
-        is_decimal = re.fullmatch(r"[12]\d{3}(\.\d+)?", text)
-        return ("month", round(float(text) * 12)) if is_decimal else otherwise
+    if numbered in ("fraction", "hundredths"):
+        if not re.fullmatch(r"[12]\d{3}(\.\d+)?", text):
+            return otherwise
+        if numbered == "fraction":
+            return "month", int(float(text) * 12 + 0.1)
+        return of_part(int(text[:4]), "month", round(float(text) % 1 * 100))
     found = _NUMBERED.fullmatch(text)
     return of_part(int(found[1]), numbered, int(found[3])) if found else otherwise
 
