@@ -13,6 +13,7 @@ import pandas as pd
 
 from harness.data import time_column
 from harness.data.calendar import EVEN, evenness, gaps
+from harness.data.reading.table import row_codes
 from harness.data.spellings import names, periods
 from harness.data.spellings.names import is_called, mentions
 from harness.data.time_column import Times, is_whole
@@ -344,7 +345,7 @@ def series_of(
     frame: pd.DataFrame, keys: Sequence[str], period: np.ndarray | None = None
 ) -> np.ndarray:
     """A code for each row's combination of the keys. See `key_cells` for `period`."""
-    return _codes(key_cells(frame, keys, period))
+    return row_codes(key_cells(frame, keys, period))
 
 
 def key_cells(
@@ -355,14 +356,8 @@ def key_cells(
     cells = frame[list(keys)]
     if not cells.isna().to_numpy().any():
         return cells
-    stand = len(keys) > 1 and period is not None and not _clashes(period, _codes(cells))
+    stand = len(keys) > 1 and period is not None and not _clashes(period, row_codes(cells))
     return cells if stand else cells.ffill()
-
-
-def _codes(cells: pd.DataFrame) -> np.ndarray:
-    if not cells.shape[1]:
-        return np.zeros(len(cells), int)
-    return cells.groupby(list(cells), dropna=False, sort=False).ngroup().to_numpy()
 
 
 def _clashes(period: np.ndarray, series: np.ndarray) -> int:

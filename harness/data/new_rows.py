@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from harness.data import columns
+from harness.data import columns, time_column
 from harness.data.columns import region_key
 from harness.data.dataset import Dataset
-from harness.data.ordering import as_text, key_labels, keys_of, place_new_rows
+from harness.data.ordering import JOINT, as_labels, group_labels, keys_of
 from harness.data.reading import read_table
 from harness.data.reading.cells import blank_codes
 from harness.data.reading.table import Hints
@@ -34,7 +34,7 @@ def read_new_rows(
         missing=settings.missing,
         where_present=settings.where,
         labels={name: dataset.frame[name].dropna().unique().tolist() for name in text}
-        | key_labels(dataset),
+        | _key_labels(dataset),
         numbers=numbers,
         any_sheet=True,
     )
@@ -50,11 +50,33 @@ def read_new_rows(
             _check_unit(theirs, table.units.get(theirs, ""), dataset.units.get(ours, ""))
     frame = table.frame.rename(columns=names)
     columns.check_distinct(list(frame))
-    place_new_rows(frame, dataset, settings.dates)
+    _place(frame, dataset, settings.dates)
     for name in text:
         if name in frame:
-            frame[name] = _known_labels(as_text(frame[name]), dataset.frame[name])
+            frame[name] = _known_labels(as_labels(frame[name]), dataset.frame[name])
     return frame.reset_index(drop=True)
+
+
+def _place(frame: pd.DataFrame, dataset: Dataset, dates: str | None) -> None:
+    """Give rows to predict the group and time columns of the table that was learnt from."""
+    if dataset.group and dataset.group in frame:
+        frame[dataset.group] = time_column.filled(as_labels(frame[dataset.group]), "group", [])
+    elif dataset.group and (keys := keys_of(dataset.group, list(frame))):
+        known = set(dataset.frame[dataset.group])
+        readings = (group_labels(frame[keys]), group_labels(frame[keys].ffill()))
+        frame[dataset.group] = max(readings, key=lambda labels: labels.isin(known).sum())
+    if dataset.calendar and dataset.time and dataset.time in frame:
+        others = [x for x in frame if x not in (dataset.time, dataset.group, dataset.target)]
+        frame[dataset.time] = time_column.read_later(
+            frame, dataset.time, others, dataset.calendar, dates
+        )
+
+
+def _key_labels(dataset: Dataset) -> dict[str, list[str]]:
+    """The labels of each column of which the group is made, if there are several."""
+    keys = (dataset.group or "").split(JOINT)
+    labels = [x.split(JOINT) for x in dataset.frame[dataset.group].unique()] if keys[1:] else []
+    return {key: list(set(cells)) for key, *cells in zip(keys, *labels, strict=False) if cells}
 
 
 def _matching(found: list[str], dataset: Dataset) -> dict[str, str]:

@@ -9,7 +9,6 @@ import pandas as pd
 from harness import limits
 from harness.data import columns, time_column
 from harness.data.calendar import Calendar, evenness, gaps
-from harness.data.dataset import Dataset
 from harness.data.detection import UNORDERED, Search, key_cells, quoted
 from harness.data.reading.table import TypedTable, place
 from harness.data.spellings import names, periods
@@ -95,21 +94,6 @@ def arrange(
     return axes
 
 
-def place_new_rows(frame: pd.DataFrame, dataset: Dataset, dates: str | None) -> None:
-    """Give rows to predict the group and time columns of the table that was learnt from."""
-    if dataset.group and dataset.group in frame:
-        frame[dataset.group] = filled(as_text(frame[dataset.group]), "group", [])
-    elif dataset.group and (keys := keys_of(dataset.group, list(frame))):
-        known = set(dataset.frame[dataset.group])
-        readings = (_joined(frame[keys]), _joined(frame[keys].ffill()))
-        frame[dataset.group] = max(readings, key=lambda labels: labels.isin(known).sum())
-    if dataset.calendar and dataset.time and dataset.time in frame:
-        others = [x for x in frame if x not in (dataset.time, dataset.group, dataset.target)]
-        frame[dataset.time] = time_column.read_later(
-            frame, dataset.time, others, dataset.calendar, dates
-        )
-
-
 def keys_of(group: str, available: Sequence[str]) -> list[str]:
     """The columns after which a group of several is named, if all are among those available.
 
@@ -125,18 +109,11 @@ def keys_of(group: str, available: Sequence[str]) -> list[str]:
     return []
 
 
-def key_labels(dataset: Dataset) -> dict[str, list[str]]:
-    """The labels of each column of which the group is made, if there are several."""
-    keys = (dataset.group or "").split(JOINT)
-    labels = [x.split(JOINT) for x in dataset.frame[dataset.group].unique()] if keys[1:] else []
-    return {key: list(set(cells)) for key, *cells in zip(keys, *labels, strict=False) if cells}
-
-
 def is_none(name: str | None) -> bool:
     return name is None or name.lower() == "none"
 
 
-def as_text(column: pd.Series) -> pd.Series:
+def as_labels(column: pd.Series) -> pd.Series:
     """Codes as labels: 110000, not 110000.0."""
     if column.dtype != float:
         return column
@@ -178,16 +155,16 @@ def _make_group(table: TypedTable, axes: Axes, period: np.ndarray | None) -> Non
     frame = table.frame
     if len(axes.keys) == 1:
         axes.group = axes.keys[0]
-        frame[axes.group] = filled(as_text(frame[axes.group]), "group", table.notes)
+        frame[axes.group] = filled(as_labels(frame[axes.group]), "group", table.notes)
         axes.keys = keys_of(axes.group, list(frame)) or axes.keys  # as after a join
     elif axes.keys:
         axes.group = JOINT.join(axes.keys)
-        frame[axes.keys] = key_cells(frame, axes.keys, period).apply(as_text)
-        frame[axes.group] = _joined(frame[axes.keys])
+        frame[axes.keys] = key_cells(frame, axes.keys, period).apply(as_labels)
+        frame[axes.group] = group_labels(frame[axes.keys])
 
 
-def _joined(cells: pd.DataFrame) -> pd.Series:
-    first, *others = (as_text(cells[name]).fillna("-") for name in cells)
+def group_labels(cells: pd.DataFrame) -> pd.Series:
+    first, *others = (as_labels(cells[name]).fillna("-") for name in cells)
     return first.str.cat(others, sep=JOINT)
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from harness.data.reading.table import row_codes
 from harness.data.spellings import names, periods
 from harness.data.time_column import is_whole
 from harness.messages import Message
@@ -18,11 +19,14 @@ FEWEST = 6  # samples that can be split into folds
 _MANY = 12  # labels beyond which a column may be more than a category
 _NEIGHBOURS = 48  # the nearer half may be replicates; the others show how dense the rows are
 _MOST_CELLS = 400_000  # rows × features, in the search for rows that are nearly the same
+_REPLICATE_ENDING = re.compile(
+    r"(?i)(?<=\d)([a-h]|r\d)$|[\W_]{1,3}(r|rep[a-z]*)?\W?(\d\d?|[a-h])\)?$"
+)
 
 
 def id_column(frame: pd.DataFrame, free: Sequence[str], target: str | None) -> str | None:
     """The column that names a sample of several rows. Of nested ones, the one with the fewest."""
-    measured = [x for x in free if frame[x].dtype == float and frame[x].nunique() > _MANY]
+    measured = [name for name in free if _is_measured(frame[name])]
     found = [
         name
         for name in free
@@ -31,6 +35,14 @@ def id_column(frame: pd.DataFrame, free: Sequence[str], target: str | None) -> s
         and _names_samples(frame, name, [x for x in measured if x != name], target)
     ]
     return min(found, key=lambda name: frame[name].nunique(), default=None)
+
+
+def _is_measured(column: pd.Series) -> bool:
+    """Numbers that vary freely, unlike a few settings such as ages of 3, 7, 28 and 365 days."""
+    if column.dtype != float or len(levels := np.unique(column.dropna())) <= _MANY:
+        return False
+    is_sparse = is_whole(levels) and len(levels) < np.ptp(levels) / np.diff(levels).min() / 4
+    return not (is_sparse and len(levels) < len(column) / 40)
 
 
 def too_few(frame: pd.DataFrame, free: Sequence[str]) -> Message | None:
@@ -166,7 +178,7 @@ def observations(
 def _equal_rows(cells: pd.DataFrame) -> np.ndarray | None:
     """A code for each distinct row; None if the columns have so few values that separate
     samples would often be equal by chance, as in a table of yes and no."""
-    codes = cells.groupby(list(cells), dropna=False, sort=False).ngroup().to_numpy()
+    codes = row_codes(cells)
     empty = cells.isna().mean(axis=1).to_numpy() >= 0.5  # equal gaps say nothing
     sizes = np.bincount(codes[~empty])
     sizes = sizes[sizes > 0]
@@ -185,9 +197,11 @@ def _equal_rows(cells: pd.DataFrame) -> np.ndarray | None:
 
 def _marked_rows(frame: pd.DataFrame, features: Sequence[str], target: str) -> np.ndarray | None:
     """Codes for replicates that their labels or their order show, if their features are alike."""
+    if len(frame) * len(features) > _MOST_CELLS:
+        return None
     values = [pd.factorize(frame[x])[0] if frame[x].dtype != float else frame[x] for x in features]
     inputs = np.array(values, float)
-    if inputs.size > _MOST_CELLS or all(frame[name].nunique() <= _MANY for name in features):
+    if not any(_is_measured(frame[name]) for name in features):
         return None
     for codes in _sets_by_label(frame.drop(columns=[*features, target])):
         is_few = codes.max() >= FEWEST and 1.5 <= len(codes) / (codes.max() + 1) <= _MANY
@@ -210,8 +224,7 @@ def _sets_by_label(unused: pd.DataFrame) -> Iterator[np.ndarray]:
         if numbers_replicates(column):
             yield column.eq(column.iloc[0]).cumsum().to_numpy() - 1
         elif column.dtype != float:
-            ending = r"(?i)(?<=\d)[a-h]$|[\W_]+(?:r|rep[a-z]*)?\W?(?:\d\d?|[a-h])\)?$|(?<=\d)r\d$"
-            yield pd.factorize(column.map(lambda label, x=ending: re.sub(x, "", label)))[0]
+            yield pd.factorize(column.map(lambda label: _REPLICATE_ENDING.sub("", label)))[0]
 
 
 def _close_rows(
@@ -222,13 +235,13 @@ def _close_rows(
     Among independent rows in m dimensions, k·m·log(d[k+1] / d[k]) has mean 1 for every k, where
     d[k] is the distance to the kth nearest row. Replicates make it much larger at their count.
     """
-    measured = [x for x in features if frame[x].dtype == float and frame[x].nunique() > _MANY]
+    measured = [name for name in features if _is_measured(frame[name])]
     rows = np.unique(known, return_index=True)[1]
     if not measured or len(rows) * len(measured) > _MOST_CELLS:
         return None
     from scipy.spatial import KDTree
 
-    if len(measured) <= 2 and frame[target].dtype == float and frame[target].nunique() > _MANY:
+    if len(measured) <= 2 and _is_measured(frame[target]):
         measured.append(target)  # in so few dimensions, separate samples lie close together too
     values = frame[measured].iloc[rows]
     values = values / values.abs().max()
@@ -250,24 +263,19 @@ def _close_rows(
     widths = distance[np.arange(len(probes)), surprise.argmax(axis=1)][clear]
     radius = min(2 * np.median(widths), 0.5 * np.sqrt(len(measured))) if clear.any() else 0
     others = [name for name in features if name not in measured and frame[name].nunique() > 1]
-    kinds = np.zeros(len(rows), int)
-    if others:
-        kinds = frame.iloc[rows].groupby(others, dropna=False).ngroup().to_numpy()
+    kinds = row_codes(frame[others].iloc[rows])
     y = frame[target].iloc[rows]
     outcome = (y if y.dtype == float else y == y.mode()[0]).to_numpy(float)
     for _ in range(4):  # a radius that is too wide chains the samples together
         near = KDTree(points).query(points, half + 1, distance_upper_bound=radius)[1]
         first, second = np.nonzero(near < len(rows))[0], near[near < len(rows)]
-        # Rows that are equal but for a few features, such as one mix at two ages, are replicates
-        # only if their targets agree closely.
-        differs = (points[first] != points[second]).mean(axis=1)
-        agree = ~(np.abs(outcome[first] - outcome[second]) > 0.2 * np.nanstd(outcome))
-        is_noisy = (differs[first != second] >= 0.5).sum() >= (first != second).sum() / 2
-        alike = (kinds[first] == kinds[second]) & ((differs >= 0.25) | agree | ~is_noisy)
+        alike = kinds[first] == kinds[second]
         codes = _components(first[alike], second[alike], len(rows))
         if np.bincount(codes).max() <= max(half + 1, len(rows) / 10) and codes.max() >= FEWEST:
-            # Where the targets of close rows differ as others do, nothing leaks.
-            limit = 0.6 if is_noisy else 0.05
+            # Where the targets of close rows differ as others do, nothing leaks. Rows that are
+            # equal but for a few features, such as one mix with two doses, must agree closely.
+            differs = (points[first] != points[second])[first != second]
+            limit = 0.6 if len(differs) and np.median(differs.mean(axis=1)) >= 0.5 else 0.05
             return codes[known] if _spread_within(outcome, codes) < limit else None
         radius *= 0.7
     return None

@@ -349,7 +349,7 @@ def _part(column: pd.Series, forced: bool) -> tuple[str, np.ndarray] | None:
         sizes = {2: "half-year", 4: "quarter", 12: "month", 52: "week", 53: "week"}
         unit = unit or sizes.get(numbers.max())
         return (unit, numbers[codes]) if unit else None
-    for cycle, words in periods.CYCLES.items():
+    for cycle, words in names.CYCLES.items():
         numbers = np.array([words.get(text.casefold(), 0) for text in texts])
         if set(numbers) == set(words.values()):
             return cycle, numbers[codes]

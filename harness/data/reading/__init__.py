@@ -3,7 +3,7 @@
 delimited, workbooks   a file's cells, as a Grid
 layout                 the header and the body, without titles, totals and footnotes
 frames                 a DataFrame or Parquet file, which has names and a body already
-selecting              without the rows that --where leaves out, and columns of flags
+selecting              without the rows that --where leaves out, totals and columns of flags
 reshaping, spreading   one row per observation and one column per indicator
 cells, numbers         each column as numbers or labels: a TypedTable
 """

@@ -48,7 +48,6 @@ from harness.data.spellings.names import (
 from harness.errors import InputError, unknown
 from harness.messages import Message
 
-_PARTS = {"month": 12, "quarter": 4, "half-year": 2}
 _PERIOD = r"(?P<period>(?:19|20)\d\d(?:[-. ]?[QM]\d\d?|[-.]\d\d|\.\d/4)?)[年년]?"
 _DATED_NAMES = [
     re.compile(rf"(?P<name>.*[^\d_. -])[-_. ]*{_PERIOD}"),
@@ -151,7 +150,7 @@ def _whole_year(labels: Sequence[str]) -> dict[str, tuple[str, int]]:
     if [label.lstrip("0") for label in labels if label.isdigit()] == list(map(str, range(1, 13))):
         return {label: ("month", int(label)) for label in labels if label.isdigit()}
     parts = {label: part for label in labels if (part := periods.part_of_year(label))}
-    for unit, count in _PARTS.items():
+    for unit, count in reversed(periods.PER_YEAR.items()):
         found = {label: part for label, part in parts.items() if part[0] == unit}
         if len(set(found.values())) == len(found) > count / 2:
             return found
@@ -278,7 +277,7 @@ def _join_parts(grid: Grid, down: str, parts: dict[str, tuple[str, int]]) -> Non
         (cells[down], cells[""]) if grid.across[0] in parts else (cells[""], cells[down])
     )
     unit, first = next(iter(parts.values()))
-    count, order = _PARTS[unit], [number for _, number in parts.values()]
+    count, order = periods.PER_YEAR[unit], [number for _, number in parts.values()]
     is_fiscal = first > 1 and order == [(first - 1 + at) % count + 1 for at in range(count)]
     spelt = years.unique().tolist()
     starts = {x: y[1] for x, y in zip(spelt, periods.parse_all(spelt, None), strict=True) if y}

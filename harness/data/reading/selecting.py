@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from harness.data import columns
-from harness.data.reading.table import Grid, Hints, as_text, cell_text
+from harness.data.reading.table import Grid, Hints, as_text
 from harness.data.spellings import cells as spellings
 from harness.data.spellings import periods
 from harness.data.spellings.names import PERIOD, SAMPLE, WHOLE_YEAR, is_called
@@ -114,31 +114,28 @@ def drop_longer_periods(grid: Grid, hints: Hints) -> None:
     for name in dict.fromkeys([*names[:1], *called(names, PERIOD)]):
         if hints.time == "none" or name in target or grid.cells[name].dtype == float:
             continue
-        labels = grid.cells[name][given].dropna().unique()
-        if len(labels) > _MOST_PERIODS:
-            continue
-        if longer := _longer_periods({label: cell_text(label) for label in labels}):
-            totals = grid.cells[name].isin(longer)
-            skip_totals(grid, totals)
+        cells = as_text(grid.cells[name])
+        labels = cells[given & cells.ne("")].unique()
+        if len(labels) <= _MOST_PERIODS and (longer := _longer_periods(labels.tolist())):
+            skip_totals(grid, totals := cells.isin(longer))
             grid.cells, given = grid.cells[~totals], given[~totals]
 
 
-def _longer_periods(texts: dict[object, str]) -> list[object]:
+def _longer_periods(labels: list[str]) -> list[str]:
     """The labels for whole years beside those of every month or quarter, with or without years."""
-    if len(texts) < 20:
-        whole = [label for label, text in texts.items() if is_called(text, WHOLE_YEAR)]
-        parts = {periods.part_of_year(text) for x, text in texts.items() if x not in whole}
-        if whole and None not in parts and len(parts) in (4, 12):
-            return whole
-    found = {label: periods.parse(text) for label, text in texts.items()}
-    counts = {x: periods.PER_YEAR.get(y[0], 0) if y else 0 for x, y in found.items()}
-    if not counts or not min(counts.values()):
-        return []
-    finest = max(counts.values())
-    longer = [label for label, count in counts.items() if count < finest]
+    if len(labels) < 20 and (whole := [label for label in labels if is_called(label, WHOLE_YEAR)]):
+        parts = {periods.part_of_year(label) for label in labels if label not in whole}
+        return whole if None not in parts and len(parts) in (4, 12) else []
+    found = {}
+    for label in labels:
+        if not (period := periods.parse(label)) or period[0] not in periods.PER_YEAR:
+            return []
+        found[label] = periods.PER_YEAR[period[0]], period[1]
+    finest = max(found.values(), default=(0, 0))[0]
+    kept = [ordinal for count, ordinal in found.values() if count == finest]
+    longer = [label for label, (count, _) in found.items() if count < finest]
     # A year typed in the place of a month is a slip: then the months have a gap.
-    kept = [period[1] for x, period in found.items() if period and counts[x] == finest]
-    return longer if len(kept) > max(np.ptp(kept), len(longer)) and len(longer) > 1 else []
+    return longer if len(longer) > 1 and len(kept) > max(np.ptp(kept), len(longer)) else []
 
 
 def called(names: Sequence[str] | pd.Index, words: str) -> list[str]:

@@ -16,7 +16,7 @@ from harness.data.reading.cells import one_spelling
 from harness.data.reading.layout import is_word
 from harness.data.reading.numbers import looks_numeric
 from harness.data.reading.selecting import called, filled_down, mentioned_columns
-from harness.data.reading.table import UNNAMED_FIGURES, Grid, Hints, as_text, check_size
+from harness.data.reading.table import UNNAMED_FIGURES, Grid, Hints, as_text, check_size, row_codes
 from harness.data.spellings import cells as spellings
 from harness.data.spellings.names import (
     PERIOD,
@@ -169,9 +169,7 @@ def spread(
     stubs, is_wide = roles.stubs, bool(grid.across)
     keys = _keys(roles, is_wide)
     names = _column_names(grid, roles, keys, dated, hints)
-    place = (
-        stubs.groupby(keys, sort=False).ngroup().to_numpy() if keys else np.zeros(len(stubs), int)
-    )
+    place = row_codes(stubs[keys])
     series, heads = pd.factorize(names)
     first_rows, when = np.unique(place, return_index=True)[1], figures.shape[1]
     if len(heads) > limits.COLUMNS:

@@ -104,6 +104,13 @@ def as_text(column: pd.Series) -> pd.Series:
     return column.fillna("")
 
 
+def row_codes(cells: pd.DataFrame) -> np.ndarray:
+    """A number for each row, from 0, which equal rows share."""
+    if not cells.shape[1]:
+        return np.zeros(len(cells), int)
+    return cells.groupby(list(cells), dropna=False, sort=False).ngroup().to_numpy()
+
+
 def place(row: object) -> str:
     """Where a row is, for a message."""
     return row if isinstance(row, str) else f"row {row}"

@@ -1,5 +1,5 @@
-"""What columns and rows are commonly called. Each constant is a pattern for a whole name, in
-lower case and without spaces or underscores."""
+"""What columns, rows, months and eras are commonly called. Each text is a pattern for a whole
+name, in lower case and without spaces or underscores."""
 
 import re
 
@@ -80,6 +80,50 @@ FACT_DATE = (  # when something was made or recorded, which does not order what 
     "analysis|analy[sz]ed|出生|建成|成立"
 )
 EARLIER = r"lag(ged)?\d*|prev(ious)?|prior|last|past|baseline|initial|pre|before|上年|上期|滞后"
+
+# Each month in English, German, French, Spanish, Portuguese, Italian, Dutch, Russian, Turkish,
+# Indonesian, Polish and Chinese. A name may be cut short, down to three letters.
+_MONTH_NAMES = (
+    "january januar jänner janvier enero janeiro gennaio januari январь января ocak styczeń 一月",
+    "february februar février fevrier febrero fevereiro febbraio februari февраль февраля şubat "
+    "luty 二月",
+    "march märz maerz mrz mars marzo março maart mrt март марта mart maret marzec 三月",
+    "april avril abril aprile апрель апреля nisan kwiecień 四月",
+    "may mai mayo maio maggio mei май мая mayıs maj 五月",
+    "june juni juin junio junho giugno июнь июня haziran czerwiec 六月",
+    "july juli juillet julio julho luglio июль июля temmuz lipiec 七月",
+    "august août aout agosto augustus август августа ağustos agustus sierpień 八月",
+    "september septembre septiembre setembro settembre сентябрь сентября eylül wrzesień 九月",
+    "october oktober octobre octubre outubro ottobre октябрь октября ekim październik 十月",
+    "november novembre noviembre novembro ноябрь ноября kasım listopad 十一月",
+    "december dezember décembre decembre diciembre dezembro dicembre декабрь декабря aralık "
+    "desember grudzień 十二月",
+)
+MONTHS = {
+    word[:length]: number
+    for number, words in enumerate(_MONTH_NAMES, 1)
+    for word in words.split()
+    for length in range(min(3, len(word)), len(word) + 1)
+}
+_SEASONS = (
+    "winter djf 冬 冬季",
+    "spring mam 春 春季",
+    "summer jja 夏 夏季",
+    "autumn fall son 秋 秋季",
+)
+CYCLES = {  # words that divide a year, where a column holds all of them
+    "quarter": {word: at for at, words in enumerate(_SEASONS, 1) for word in words.split()},
+    "month": {"djfmamjjasondj"[at : at + 3]: at + 1 for at in range(12)},  # by the middle month
+}
+NUMERALS = {"上": 1, "下": 2} | {
+    word: number
+    for number, words in enumerate(
+        ("i 一 jan-mar 1~3", "ii 二 apr-jun 4~6", "iii 三 jul-sep 7~9", "iv 四 oct-dec 10~12"), 1
+    )
+    for word in words.split()
+}
+# The year before each era of Japan and Taiwan. A year such as 109年 is Taiwan's too.
+ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925, "民國": 1911, "民国": 1911, "": 1911}
 
 _CODE = re.compile(
     r"(?i:(^|[\W_])(id|code|uuid|fips|zip|iso[23]?)"

@@ -8,6 +8,7 @@ from datetime import date
 
 import numpy as np
 
+from harness.data.spellings.names import ERAS, MONTHS, NUMERALS
 from harness.errors import InputError
 
 Period = tuple[str, int]
@@ -15,50 +16,7 @@ Period = tuple[str, int]
 PER_YEAR = {"year": 1, "half-year": 2, "quarter": 4, "month": 12}
 DAY = 86_400  # seconds
 _EPOCH = date(1970, 1, 1).toordinal()
-# Each month in English, German, French, Spanish, Portuguese, Italian, Dutch, Russian, Turkish,
-# Indonesian, Polish and Chinese. A name may be cut short, down to three letters.
-_MONTH_NAMES = (
-    "january januar jänner janvier enero janeiro gennaio januari январь января ocak styczeń 一月",
-    "february februar février fevrier febrero fevereiro febbraio februari февраль февраля şubat "
-    "luty 二月",
-    "march märz maerz mrz mars marzo março maart mrt март марта mart maret marzec 三月",
-    "april avril abril aprile апрель апреля nisan kwiecień 四月",
-    "may mai mayo maio maggio mei май мая mayıs maj 五月",
-    "june juni juin junio junho giugno июнь июня haziran czerwiec 六月",
-    "july juli juillet julio julho luglio июль июля temmuz lipiec 七月",
-    "august août aout agosto augustus август августа ağustos agustus sierpień 八月",
-    "september septembre septiembre setembro settembre сентябрь сентября eylül wrzesień 九月",
-    "october oktober octobre octubre outubro ottobre октябрь октября ekim październik 十月",
-    "november novembre noviembre novembro ноябрь ноября kasım listopad 十一月",
-    "december dezember décembre decembre diciembre dezembro dicembre декабрь декабря aralık "
-    "desember grudzień 十二月",
-)
-_MONTHS = {
-    word[:length]: number
-    for number, words in enumerate(_MONTH_NAMES, 1)
-    for word in words.split()
-    for length in range(min(3, len(word)), len(word) + 1)
-}
-_SEASONS = (
-    "winter djf 冬 冬季",
-    "spring mam 春 春季",
-    "summer jja 夏 夏季",
-    "autumn fall son 秋 秋季",
-)
-CYCLES = {  # words that divide a year, where a column holds all of them
-    "quarter": {word: at for at, words in enumerate(_SEASONS, 1) for word in words.split()},
-    "month": {"djfmamjjasondj"[at : at + 3]: at + 1 for at in range(12)},  # by the middle month
-}
-_NUMERALS = {"上": 1, "下": 2} | {
-    word: number
-    for number, words in enumerate(
-        ("i 一 jan-mar 1~3", "ii 二 apr-jun 4~6", "iii 三 jul-sep 7~9", "iv 四 oct-dec 10~12"), 1
-    )
-    for word in words.split()
-}
-# The year before each era of Japan and Taiwan. A year such as 109年 is Taiwan's too.
-_ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925, "民國": 1911, "民国": 1911, "": 1911}
-_ERA = re.compile(rf"^({'|'.join(filter(None, _ERAS))}|(?=1[0-4]\d年)) ?(\d{{1,3}}|元) ?(?=年)")
+_ERA = re.compile(rf"^({'|'.join(filter(None, ERAS))}|(?=1[0-4]\d年)) ?(\d{{1,3}}|元) ?(?=年)")
 
 _YEAR = r"(?P<year>[12]\d{3})"
 _SHORT_YEAR = r"'?(?P<year>[12]\d{3}|\d\d)"
@@ -215,7 +173,7 @@ def time_of_day(text: str) -> int | None:
 
 def _plain(text: str) -> str:
     text = unicodedata.normalize("NFKC", _ASIDE.sub("", text.casefold())).replace("’", "'")
-    text = _ERA.sub(lambda era: str(_ERAS[era[1]] + int(era[2].replace("元", "1"))), text)
+    text = _ERA.sub(lambda era: str(ERAS[era[1]] + int(era[2].replace("元", "1"))), text)
     return _MARK.sub("", text)
 
 
@@ -230,9 +188,9 @@ def _first_match(spellings: Iterable[re.Pattern[str]], text: str) -> dict[str, i
         if found := spelling.fullmatch(text):
             given = {field: x for field, x in found.groupdict().items() if x}
             word = given.pop("name", None)
-            if word is None or word in _MONTHS:
-                fields = {field: _NUMERALS.get(x) or int(x) for field, x in given.items()}
-                return fields | {"month": _MONTHS[word]} if word else fields
+            if word is None or word in MONTHS:
+                fields = {field: NUMERALS.get(x) or int(x) for field, x in given.items()}
+                return fields | {"month": MONTHS[word]} if word else fields
     return {}
 
 
@@ -346,13 +304,13 @@ def _short_numbering(texts: Sequence[str], named: str | None) -> str | None:
 
 
 def _month_or_year(text: str) -> int:
-    return int(text) if text.isdecimal() else _MONTHS.get(text.casefold(), 0)
+    return int(text) if text.isdecimal() else MONTHS.get(text.casefold(), 0)
 
 
 def _layout_fields(text: str, numbered: str) -> dict[str, int]:
     if numbered in _DIGIT_LAYOUTS:
         fields = _first_match([re.compile(_DIGIT_LAYOUTS[numbered])], text)
-        return {"year": _ERAS["民國"] + fields["taiwan"]} | fields if "taiwan" in fields else fields
+        return {"year": ERAS["民國"] + fields["taiwan"]} | fields if "taiwan" in fields else fields
     if not (found := _SHORT_PAIR.fullmatch(text)):
         return _fields(text)
     first, last = int(found[1]), _month_or_year(found[3])
