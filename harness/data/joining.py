@@ -9,7 +9,7 @@ import pandas as pd
 
 from harness.data import columns
 from harness.data.columns import region_key
-from harness.data.ordering import Axes, arrange, as_labels
+from harness.data.ordering import Axes, arrange, as_text
 from harness.data.reading import read_part
 from harness.data.reading.table import UNNAMED_FIGURES, TypedTable
 from harness.data.sources import Part
@@ -48,7 +48,7 @@ def join(parts: Sequence[Part], settings: Settings) -> tuple[TypedTable, str]:
         frame = table.frame.drop(columns=spent).rename(columns=names)
         columns.check_distinct(list(frame))
         for key in keys.values():
-            labels = as_labels(frame[key])
+            labels = as_text(frame[key])
             own = {x: regions.setdefault((key, region_key(x)), x) for x in labels.dropna().unique()}
             frame[key] = labels.map(own)
             if key in joined.frame:

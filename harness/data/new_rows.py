@@ -7,7 +7,7 @@ import pandas as pd
 from harness.data import columns, time_column
 from harness.data.columns import region_key
 from harness.data.dataset import Dataset
-from harness.data.ordering import JOINT, as_labels, group_labels, keys_of
+from harness.data.ordering import JOINT, as_text, group_labels, keys_of
 from harness.data.reading import read_table
 from harness.data.reading.cells import blank_codes
 from harness.data.reading.table import Hints
@@ -53,14 +53,14 @@ def read_new_rows(
     _place(frame, dataset, settings.dates)
     for name in text:
         if name in frame:
-            frame[name] = _known_labels(as_labels(frame[name]), dataset.frame[name])
+            frame[name] = _known_labels(as_text(frame[name]), dataset.frame[name])
     return frame.reset_index(drop=True)
 
 
 def _place(frame: pd.DataFrame, dataset: Dataset, dates: str | None) -> None:
     """Give rows to predict the group and time columns of the table that was learnt from."""
     if dataset.group and dataset.group in frame:
-        frame[dataset.group] = time_column.filled(as_labels(frame[dataset.group]), "group", [])
+        frame[dataset.group] = time_column.filled(as_text(frame[dataset.group]), "group", [])
     elif dataset.group and (keys := keys_of(dataset.group, list(frame))):
         known = set(dataset.frame[dataset.group])
         readings = (group_labels(frame[keys]), group_labels(frame[keys].ffill()))

@@ -113,7 +113,7 @@ def is_none(name: str | None) -> bool:
     return name is None or name.lower() == "none"
 
 
-def as_labels(column: pd.Series) -> pd.Series:
+def as_text(column: pd.Series) -> pd.Series:
     """Codes as labels: 110000, not 110000.0."""
     if column.dtype != float:
         return column
@@ -155,16 +155,16 @@ def _make_group(table: TypedTable, axes: Axes, period: np.ndarray | None) -> Non
     frame = table.frame
     if len(axes.keys) == 1:
         axes.group = axes.keys[0]
-        frame[axes.group] = filled(as_labels(frame[axes.group]), "group", table.notes)
+        frame[axes.group] = filled(as_text(frame[axes.group]), "group", table.notes)
         axes.keys = keys_of(axes.group, list(frame)) or axes.keys  # as after a join
     elif axes.keys:
         axes.group = JOINT.join(axes.keys)
-        frame[axes.keys] = key_cells(frame, axes.keys, period).apply(as_labels)
+        frame[axes.keys] = key_cells(frame, axes.keys, period).apply(as_text)
         frame[axes.group] = group_labels(frame[axes.keys])
 
 
 def group_labels(cells: pd.DataFrame) -> pd.Series:
-    first, *others = (as_labels(cells[name]).fillna("-") for name in cells)
+    first, *others = (as_text(cells[name]).fillna("-") for name in cells)
     return first.str.cat(others, sep=JOINT)
 
 

@@ -270,6 +270,9 @@ class _Column:
         strays = int(stray.sum())
         if (strays or is_wordy) and not self.must_be_numbers and self._is_category(strays):
             return
+        is_lettered = matching(self.text, "^[0-9]+[a-hA-H]$").all() and unit in ("a", "A")
+        if strays and is_lettered and not (self.must_be_numbers or self.is_target):
+            return  # labels such as 7a and 7b
         if strays:
             table.faults[self.name] = self._fault(stray, other_unit, unit, mark or ".")
             return
