@@ -42,7 +42,7 @@ def show(results: "Results") -> None:
 
     console = Console()
     with speaking(results.run["settings"]["lang"]):
-        console.print(_text(console, f"harness {results.command}: {say(results.title)}", "dim"))
+        console.print(_text(console, f"harness {results.command}: {facts.title(results)}", "dim"))
         scope = [words for words in (facts.leak_warning(results), facts.focus(results)) if words]
         _print_paragraphs(console, [*scope, *results.verdict[:1]], style="bold")
         if table := tables.main_table(results, narrow=True):
@@ -154,6 +154,8 @@ def _print_table(console: Console, table: "DisplayTable", metric: str) -> None:
     names = list(table.values)
     main = names[: len(names) - table.details]
     wanted = [name for name in names if name in (*main, "skill") and name != "family"]
+    if table.name == "influence":  # the answer above names the one model
+        wanted.remove("model")
     table = table.columns(sorted(wanted, key=("tied_with_best", "knew").__contains__))
     console.print()
     console.print(_text(console, table.title, "bold"))

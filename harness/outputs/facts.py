@@ -17,6 +17,16 @@ def leak_warning(results: Results) -> str:
     return LEAK_WARNING if leaks else ""
 
 
+def title(results: Results) -> str:
+    """The data set's, in the reader's language; or else what was predicted."""
+    if results.command == "suite":
+        count = len(results.studies)
+        return say(Message("Comparison on {count} data {count:set|sets}", count=count))
+    if results.title == "dataframe":
+        return say(Message("Predicting {target}", target=results.run["dataset"]["target"]))
+    return say(results.title)
+
+
 def focus(results: Results) -> str:
     """Who is scored, if it is only one group."""
     group = results.run["protocol"]["focus"] if "protocol" in results.run else None

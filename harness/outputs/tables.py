@@ -37,6 +37,8 @@ _FIXED_DECIMALS = {
 _LABELS = {"time", "origin", "start", "end", "group", "fold", "step", "seed"}  # they name a row
 _USERS_TEXT = {"model", "group", "scenario", "feature", "dataset", "term", "value", "saved"}
 _READ_ACROSS = ("forecast lower upper actual", "model_{0} rival_{0}", "{0} train_{0}")
+_NUMBER = r"-?\d[\d.]*(?:e[-+]?\d+)?"
+_STATES = {"missing": Message("missing"), "present": Message("present")}
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -138,8 +140,12 @@ def _view(results: Results, name: str) -> tuple[TableSchema, pd.DataFrame]:
         )
     if name == "leaderboard" and len(frame) == 1:  # it has nothing to be tied with
         frame = frame.drop(columns="tied_with_best", errors="ignore")
-    if name == "forecast" and not results.table("totals").empty:  # the cap is the total's
-        frame = frame.drop(columns="p_above", errors="ignore")
+    if (
+        name == "forecast"
+        and "p_above" in results.table("totals")
+        and frame["p_above"].max() < 0.01
+    ):
+        frame = frame.drop(columns="p_above")  # the cap was meant for the total
     if name == "groups" and not frame.empty:  # a group's rows together, best model first
         places = {model: place for place, model in enumerate(results.leaderboard["model"])}
         order = frame.assign(
@@ -150,22 +156,27 @@ def _view(results: Results, name: str) -> tuple[TableSchema, pd.DataFrame]:
         classes = frame[["actual", "predicted"]].map(lambda each: facts.class_name(results, each))
         frame = frame.assign(**classes)
     if name == "probabilities" and not frame.empty:
-        frame = _with_class_names(results, frame)
+        frame = _with_named_states(results, frame)
     return schema, _with_interval(frame.reset_index(drop=True), results.metric.name)
 
 
-def _with_class_names(results: Results, table: pd.DataFrame) -> pd.DataFrame:
-    """The target's states, also where it is a condition."""
-    data = results.run["dataset"]
-    if data["threshold"] is None:
-        return table
-    target, given = data["target"], table["given"].fillna("")
-    for code in "01":
-        named = f"{target}: {facts.class_name(results, code)}"
-        condition = rf"(?:^|(?<=; )){re.escape(target)}: {code}(?=$|;)"
-        given = given.map(lambda text: re.sub(condition, lambda _: named, text))  # noqa: B023
-    names = table["state"].map(lambda state: facts.class_name(results, state))
-    return table.assign(state=names.where(table["variable"] == target, table["state"]), given=given)
+def _with_named_states(results: Results, table: pd.DataFrame) -> pd.DataFrame:
+    """A Bayesian network's states as classes and ranges, also where they are conditions."""
+
+    def named(variable: str, state: str) -> str:
+        if variable == results.run["dataset"]["target"] and facts.classifies(results):
+            return facts.class_name(results, state)
+        if ends := re.fullmatch(rf"(up to|above|{_NUMBER} to) ({_NUMBER})", state):
+            sign, end = {"up to": "≤", "above": ">"}.get(ends[1]), ends[2]
+            return f"{sign} {end}" if sign else _spans([ends[1][:-3]], [end])[0]
+        return label(_STATES.get(state, state))
+
+    def conditions(given: str) -> str:
+        parts = (part.rpartition(": ") for part in given.split("; "))
+        return "; ".join(name + colon + named(name, state) for name, colon, state in parts)
+
+    states = list(map(named, table["variable"], table["state"].map(label)))
+    return table.assign(state=states, given=table["given"].map(label).map(conditions))
 
 
 def _title(results: Results, schema: TableSchema) -> str:
@@ -223,6 +234,9 @@ def overview(table: DisplayTable, results: Results, narrow: bool = False) -> Dis
         last = table.values["time"] == table.values.groupby("group")["time"].transform("max")
         title = Message("Forecast for the last period, by group")
         table = replace(table.rows(last), title=label(title))
+        table = table.columns(
+            [name for name in table.values if _says_something(table.values[name])]
+        )
     return side_by_side(table, results, narrow)
 
 

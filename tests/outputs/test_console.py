@@ -57,7 +57,7 @@ def test_a_panels_forecast_has_a_line_for_each_group(bench, capsys):
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
     assert "Leaderboard" not in lines
     assert [line for line in lines if line.startswith("g30")] == [
-        "g30 2030 1,061 1,123 (5 to 2,000) 1,185"
+        "g30 2030 1,061 (5 to 2,000) 1,123 1,185"
     ]
 
 

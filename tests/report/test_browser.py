@@ -79,6 +79,13 @@ def test_nothing_is_cut_off_without_a_cue(visit, crowded, width):
     assert any(hidden) == (width == 390)
 
 
+def test_a_phone_shows_the_whole_forecast_without_scrolling(visit, forecast):
+    page = visit(render(forecast(["base"]))["report.html"])
+    page.set_viewport_size({"width": 390, "height": 800})
+    box = page.locator("#figure-forecast-1-base .panels svg:visible").bounding_box()
+    assert 340 < box["width"] < 390 and box["height"] > 180
+
+
 def test_the_page_fits_a_sheet(visit, crowded):
     page = visit(crowded)
     page.set_viewport_size({"width": 700, "height": 800})

@@ -75,7 +75,12 @@ def test_any_declared_table_with_a_title_appears(bench, monkeypatch):
 def test_classes_appear_by_their_names(bench):
     results = bench(models=("svm",), classes=(0, 1))
     results.run["dataset"]["threshold"] = 35.0
-    child = {"variable": "gdp", "state": "1", "given": "coal: 1; waste: 1", "probability": 1.0}
+    child = {
+        "variable": "gdp",
+        "state": "1",
+        "given": "coal: up to 1; waste: 1",
+        "probability": 1.0,
+    }
     table = results.tables["probabilities"]
     results.tables["probabilities"] = pd.concat([table, table[:1].assign(**child)])
     html = page(results)
@@ -83,7 +88,7 @@ def test_classes_appear_by_their_names(bench):
         ["Given", "> 35", "≤ 35"],
         ["coal: low", "25.0%", "75.0%"],
     ]
-    assert "coal: 1; waste: ≤ 35" in html
+    assert "coal: ≤ 1; waste: ≤ 35" in html
     assert {row[1] for row in rows(html, "confusion")[1:]} == {"> 35", "≤ 35"}
 
 

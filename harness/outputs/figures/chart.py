@@ -102,6 +102,7 @@ class Chart:
     legend: Mapping[Any, Style] = field(default_factory=dict)
     wide: bool = False  # whether it needs a page's whole width; several panels always do
     columns: int = 0  # the most panels in a row; by default, what fills the rows best
+    shrinks: bool = False  # whether a wide panel still says all when it is drawn narrow
     warning: str = ""  # stands above the figure, wherever it is pasted
     language: str = field(default_factory=language)  # it may be drawn later
 

@@ -97,6 +97,7 @@ def fans(results: Results, models: list[str]) -> list[Chart]:
             [Panel(partial(series.draw, {scenario: _FORECAST}, scenario), heading)],
             legend,
             wide=len(looks) == 1,
+            shrinks=True,
         )
         for place, scenario in enumerate(looks, 1)
     ]
@@ -104,7 +105,9 @@ def fans(results: Results, models: list[str]) -> list[Chart]:
         caption = Message("The forecasts of {model}. Their spread is not an interval.", model=model)
         panels, legend = [Panel(partial(series.draw, looks, None), heading)], series.legend(looks)
         title = Message("All scenarios")
-        charts.append(Chart("scenarios", title, caption, panels, legend, len(looks) % 2 == 0))
+        charts.append(
+            Chart("scenarios", title, caption, panels, legend, len(looks) % 2 == 0, shrinks=True)
+        )
     return charts
 
 

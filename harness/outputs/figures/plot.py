@@ -134,7 +134,7 @@ class Plot:
 
     def __init__(self, ax: Axes, width: float, size: float) -> None:
         self.ax, self.width, self.size = ax, width, size  # the width includes the margins
-        self.height = min(0.52 * width, 21 * size)  # of the axes alone
+        self.height = min(max(0.52 * width, 14 * size), 21 * size)  # of the axes alone
         self.x_title = self.y_title = ""
         for axis, count in ((ax.xaxis, min(6, int(width / size / 7) + 1)), (ax.yaxis, 6)):
             axis.set_major_locator(MaxNLocator(count, steps=[1, 2, 2.5, 5, 10]))

@@ -104,6 +104,7 @@ def over_time(results: Results, models: list[str]) -> list[Chart]:
             [Panel(partial(draw, group), label(group)) for group in groups],
             {Message("Actual"): ACTUAL} | looks,
             wide=points > FEW_POINTS,
+            shrinks=True,
         )
     ]
 

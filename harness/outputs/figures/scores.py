@@ -123,7 +123,7 @@ def honest_and_leaking(results: Results, models: list[str]) -> list[Chart]:
         "new data. In the others, the model had information about its test rows."
     )
     title = Message("Honest and leaking scores")
-    return [Chart("audit", title, caption, [Panel(draw)], legend, wide=True)]
+    return [Chart("audit", title, caption, [Panel(draw)], legend, wide=True, shrinks=True)]
 
 
 def cliques(ranks: np.ndarray, difference: float) -> list[tuple[int, int]]:

@@ -1,7 +1,7 @@
 """The HTML of the report, and of the summary that a notebook shows."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -60,13 +60,19 @@ class Drawn:
     file: str
     legend: Markup
     panels: list[Markup]
+    on_a_phone: Markup  # a narrow drawing to stand in for one wide panel, if it has one
 
 
 def drawn(chart: Chart) -> Drawn:
     figure = chart.figure(PAGE if chart.wide else PAGE / 2 - PAGE_TEXT, PAGE_TEXT)
     svg = figure.svg(chart.title, chart.caption)
     parts = {name: _part(svg, name, box) for name, box in figure.parts.items()}
-    return Drawn(chart, svg, parts.pop("legend", Markup()), list(parts.values()))
+    narrow = drawn(replace(chart, wide=False)).panels[0] if _has_narrow_form(chart) else Markup()
+    return Drawn(chart, svg, parts.pop("legend", Markup()), list(parts.values()), narrow)
+
+
+def _has_narrow_form(chart: Chart) -> bool:
+    return chart.wide and chart.shrinks and len(chart.panels) == 1
 
 
 def _part(svg: str, name: str, box: Box) -> Markup:
@@ -146,7 +152,7 @@ def _render(template: str, results: Results, **values: Any) -> str:
         .render(
             values,
             results=results,
-            title=say(results.title),
+            title=facts.title(results),
             language=language(),
             warning=facts.leak_warning(results),
             focus=facts.focus(results),
