@@ -18,8 +18,8 @@ from harness.explaining.response import Response, TableResponse, evenly
 from harness.protocol.design import Encoder
 
 MOST_ROWS, MOST_CELLS = 1000, 200_000  # a linear model has only the second limit
-TREE_PAIRS = 100_000  # explained rows times background rows
-LARGE_FOREST = 2**22  # in bytes: it gets half as many
+# A pair is an explained row with a background row. Each goes down every tree, step by step.
+TREE_PAIRS, TREE_STEPS = 100_000, 70_000_000
 FEWEST_PAIRS, FEWEST_SERIES_ROWS = 1000, 12  # for these, subsets of the features are sampled
 ROWS_PER_BACKGROUND = 5
 
@@ -48,10 +48,10 @@ def shapley_values(response: Response, polynomials: list[Polynomial] | None) -> 
     )
     # Trees share a prediction among the columns of a text feature, whose sum is not quite its own.
     texts = any(column.labels is not None for column in response.columns)
-    if not (texts and _are_all(subsets, response)) and (
-        found := _of_trees(response, outputs, texts)
-    ):
-        return found
+    if not (texts and _are_all(subsets, response)):
+        with suppress(Exception):  # whatever goes wrong there, the general method remains
+            if found := _of_trees(response, outputs, texts):
+                return found
     explained, background = _sample(outputs, response.budget // subsets, len(response.columns))
     values, base = _kernel(response, response.values, explained, background, subsets, 0)
     return Shapley(_are_all(subsets, response), explained, background, values, base)
@@ -96,40 +96,44 @@ def _of_linear(response: TableResponse, outputs: np.ndarray, polynomial: Polynom
 
 def _of_trees(response: TableResponse, outputs: np.ndarray, texts: bool) -> Shapley | None:
     """None unless shap knows the estimator, and its values add up to our predictions."""
-    design, estimator = response.learner.design, response.model.fitted.estimators.get(0)
-    encoder, width = design.encode, len(response.columns)
-    if not isinstance(encoder, Encoder) or encoder.axes is not None:
+    design, width = response.learner.design, len(response.columns)
+    if not isinstance(encoder := design.encode, Encoder) or encoder.axes is not None:
         return None
-    pairs = TREE_PAIRS // (2 if response.size > LARGE_FOREST else 1)
-    explained, background = _sample(outputs, pairs, width)
-    X, base = encoder(response.values), outputs[background].mean(axis=0)
+    X, estimator = encoder(response.values), response.model.fitted.estimators.get(0)
+    if (explainer := _tree_explainer(estimator, X)) is None:
+        return None
+    steps = len(explainer.model.trees) * max(explainer.model.max_depth, 1)
+    explained, background = _sample(outputs, min(TREE_STEPS // steps, TREE_PAIRS), width)
+    explainer.data = X[background].astype(explainer.model.input_dtype).astype(float)
+    explainer.data_missing = np.isnan(explainer.data)
+    base, found = outputs[background].mean(axis=0), []
+    for rows in filter(len, np.split(explained, [10])):  # a few first, to give up early
+        own = explainer.shap_values(X[rows], check_additivity=False) * design.scale
+        if np.size(own) != len(rows) * X.shape[1] * outputs.shape[1]:
+            return None
+        own = np.reshape(own, (len(rows), X.shape[1], outputs.shape[1]))
+        miss = outputs[rows] - base - own.sum(axis=1)
+        if not np.abs(miss).max() <= 1e-5 * np.ptp(outputs):  # they are of log-odds, for instance
+            return None
+        # Trees add in single precision. What that loses is shared out in proportion.
+        found.append(own + miss[:, None] * abs(own) / (abs(own).sum(1, keepdims=True) + 1e-300))
     owners = [*encoder.numeric, *(at for at, codes in encoder.dummies for _ in codes)]
-    masker = shap.maskers.Independent(X[background], max_samples=len(background))
-    for trees in (estimator, getattr(estimator, "estimator", None)):  # or one that it wraps
+    values = np.einsum("rco,cf->rfo", np.concatenate(found), np.eye(width)[owners], optimize=True)
+    return Shapley(not texts, explained, background, values, np.tile(base, (len(explained), 1)))
+
+
+def _tree_explainer(estimator: Any, X: np.ndarray) -> Any:
+    """For the estimator, or for one that it wraps. None if shap knows neither."""
+    for candidate in (estimator, getattr(estimator, "estimator", None)):
         with suppress(Exception), warnings.catch_warnings(action="ignore"):
-            explainer = shap.TreeExplainer(trees, masker, feature_perturbation="interventional")
-            _round_thresholds_down(explainer.model)
-            found = []
-            for rows in np.array_split(explained, len(explained) // 20 + 1):  # to give up early
-                own = explainer.shap_values(X[rows], check_additivity=False) * design.scale
-                own = own.reshape(len(rows), X.shape[1], outputs.shape[1])
-                miss = outputs[rows] - base - own.sum(axis=1)
-                if np.abs(miss).max() > 1e-5 * np.ptp(outputs):
-                    raise ValueError("these are the values of another output, such as log-odds")
-                # Trees add in single precision. What that loses is shared out in proportion.
-                own += miss[:, None] * abs(own) / np.maximum(abs(own).sum(1, keepdims=True), 1e-300)
-                found.append(np.einsum("rco,cf->rfo", own, np.eye(width)[owners]))
-            bases = np.tile(base, (len(explained), 1))
-            return Shapley(not texts, explained, background, np.concatenate(found), bases)
+            explainer = shap.TreeExplainer(candidate, X[:1], feature_perturbation="interventional")
+            trees = explainer.model
+            if trees.input_dtype == np.float32:  # rounded up, a threshold would pass a tied value
+                single = trees.thresholds.astype(np.float32)
+                lower = np.nextafter(single, np.float32(-np.inf))
+                trees.thresholds[:] = np.where(single > trees.thresholds, lower, single)
+            return explainer if trees.trees else None
     return None
-
-
-def _round_thresholds_down(trees: Any) -> None:
-    """shap rounds them to single precision. Rounded up, they send a tied value the wrong way."""
-    if trees.input_dtype == np.float32:
-        single = trees.thresholds.astype(np.float32)
-        lower = np.nextafter(single, np.float32(-np.inf))
-        trees.thresholds[:] = np.where(single > trees.thresholds, lower, single)
 
 
 def _of_series(response: Response, outputs: np.ndarray, groups: np.ndarray) -> Shapley:
