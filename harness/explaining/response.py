@@ -20,8 +20,10 @@ from harness.protocol.window import Paths
 from harness.saved.domain import Column, columns_of
 from harness.saved.fitted import FittedModel
 
-# How many predictions an explanation may ask for. A larger model is slower, so it is asked less.
-BYTES_READ, FEWEST_PREDICTIONS, MOST_PREDICTIONS = 2**34, 50_000, 700_000
+# How many predictions an explanation may ask for. A large model of many rows is slow, so it is
+# asked less.
+BYTES_READ, ROWS_READ = 2**34, 40_000_000
+FEWEST_PREDICTIONS, MOST_PREDICTIONS = 50_000, 700_000
 SERIES_PREDICTIONS = 3000  # these are made one at a time
 
 
@@ -90,7 +92,7 @@ class TableResponse(Response):
         if self.seasonal:
             self.columns.append(Column("season", tuple(map(str, range(table.season)))))
             self.values = np.c_[self.values, table.periods[self.rows] % table.season]
-        allowed = BYTES_READ // self.size
+        allowed = max(BYTES_READ // self.size, ROWS_READ // len(self.rows))
         self.budget = int(np.clip(allowed, FEWEST_PREDICTIONS, MOST_PREDICTIONS))
 
     @cached_property
