@@ -234,6 +234,8 @@ class Search:
         if is_named:
             with_years = len(distinct) > 4 and distinct.str.contains(r"\d\d").all()
             return with_years or len(distinct) > 0.9 * len(column)
+        if mentions(name, names.CITATION) or distinct.iloc[:2000].str.contains("et al").any():
+            return False
         years = distinct.iloc[:2000].str.extract(r"(?<!\d)((?:19|20)\d\d)(?!\d)")[0]
         if years.isna().any() or years.nunique() < 2 or len(years) < 6:
             return False

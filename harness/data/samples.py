@@ -112,9 +112,12 @@ def numbers_replicates(column: pd.Series) -> bool:
     """Whether a column says which measurement of its sample each row is: 1, 2, 3 or A, B, C."""
     if not names.is_called(str(column.name), names.REPLICATE):
         return False
-    labels = [periods.spelt(label) for label in column.dropna().unique()]
-    return 1 < len(labels) <= _MANY and all(
-        re.fullmatch(r"\D*[1-9]\d?|[A-La-l]|I+|IV", label) for label in labels
+    counts = column.value_counts().sort_index()  # no sample has a third without a second
+    is_numbered = (
+        re.fullmatch(r"\D*[1-9]\d?|[A-La-l]|I+|IV", periods.spelt(x)) for x in counts.index
+    )
+    return (
+        1 < len(counts) <= _MANY and all(is_numbered) and np.diff(counts).max() <= counts.max() / 10
     )
 
 

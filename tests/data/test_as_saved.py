@@ -189,3 +189,21 @@ def test_one_mix_at_two_ages_is_two_observations(load):
     frame["age"] = np.tile(np.repeat(ages, 2), 30)
     dataset = load(frame.sample(frac=1, random_state=0), target="y")
     assert dataset.frame.groupby(dataset.observations)["age"].nunique().max() == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("room", [100 * (1 + at // 12) + at % 12 + 1 for at in range(120)]),
+        ("paper", [f"{['Li', 'Wu', 'Roy'][at % 3]} {2010 + at % 7}" for at in range(120)]),
+        ("from", [f"Li et al. ({2010 + at % 7})" for at in range(120)]),
+        ("repeat", [1, 2, 2, 3, 3, 3] * 20),
+        ("probe", [None if at % 3 else at + 0.5 for at in range(120)]),
+        ("grade", ["good", "poor"] * 59 + ["good", "average"]),
+    ],
+)
+def test_ordinary_columns_that_resemble_these_stay_as_they_are(load, save, name, cells):
+    frame = pd.DataFrame({name: cells, "y": np.random.default_rng(0).normal(size=120).round(3)})
+    dataset = load(save(frame.to_csv(index=False)), target="y")
+    assert (dataset.time, dataset.features) == (None, (name,))
+    assert dataset.frame[name].dropna().tolist() == frame[name].dropna().tolist()

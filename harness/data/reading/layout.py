@@ -364,8 +364,11 @@ def _summaries(grid: Grid, first: int, end: int) -> dict[int, str]:
     for at in sorted({first, *range(max(first, end - 8), end)}) if first < end else ():
         words = [(x, cell) for x, cell in enumerate(grid.lines(at, at + 1)[0]) if is_word(cell)]
         for column, word in words[:1]:
-            is_summary = is_called(word, f"{TOTAL}|{AVERAGE}|{STATISTIC}")
-            if is_summary and grid.cells.iloc[:, column].eq(word).sum() == 1:
+            if not is_called(word, f"{TOTAL}|{AVERAGE}|{STATISTIC}"):
+                continue
+            cells = grid.cells.iloc[first:end, column]
+            is_grade = not is_called(word, TOTAL) and cells.nunique() <= min(5, len(cells) / 2)
+            if cells.eq(word).sum() == 1 and not is_grade:  # as in poor, average, good
                 found[at] = word
     last = list(takewhile(found.__contains__, reversed(range(first, end))))
     sure = [at for at, word in found.items() if not is_called(word, STATISTIC)]

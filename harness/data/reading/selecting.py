@@ -87,6 +87,9 @@ def fill_repeats(grid: Grid, hints: Hints) -> None:
     named = columns.mentioned([hints.sample or ""], grid.cells)
     for name in named or called(grid.cells.columns, SAMPLE):
         cells = grid.cells[name]
+        is_measured = as_text(cells).str.fullmatch(r"-?\d*[.,]\d+").any()
+        if not named and (is_measured or columns.matches(hints.target or "", [name])):
+            continue
         ditto = cells.isin(spellings.DITTO)
         grid.cells[name] = filled_down(cells.mask(ditto, cells.mask(ditto).ffill()))
         if grid.cells[name].count() > cells.count():

@@ -79,6 +79,9 @@ FACT_DATE = (  # when something was made or recorded, which does not order what 
     "publication|published|submit(ted)?|submission|entered|updated?|modified|expiry|"
     "analysis|analy[sz]ed|出生|建成|成立"
 )
+CITATION = (
+    "refs?|references?|cite|citation|source|study|paper|authors?|literature|standard|文献|来源"
+)
 EARLIER = r"lag(ged)?\d*|prev(ious)?|prior|last|past|baseline|initial|pre|before|上年|上期|滞后"
 
 # Each month in English, German, French, Spanish, Portuguese, Italian, Dutch, Russian, Turkish,

@@ -93,8 +93,8 @@ _NUMBERED = re.compile(r"((?:1[89]|20)\d\d)([-/._: ]?(?:K?W|S)?)(\d{1,3})")
 _SHORT_PAIR = re.compile(r"(?i:fy ?)?(\d\d?)([-/]?)(\d\d|[^\W\d]{3,})")
 # Digits that are periods only if the whole column then runs evenly. Zeros in front may be lost.
 _DIGIT_LAYOUTS = {
-    "yymm": r"(?P<year>\d\d?)(?P<month>\d\d)",
-    "yyww": r"(?P<year>\d\d?)(?P<week>\d\d)",
+    "yymm": r"(?P<year>\d\d|[5-9])(?P<month>\d\d)",  # but 101, 102 are rooms or plots
+    "yyww": r"(?P<year>\d\d|[5-9])(?P<week>\d\d)",
     "mmyyyy": rf"(?P<month>\d\d?){_YEAR}",
     "yymmdd": r"(?P<year>\d\d?)(?P<month>\d\d)(?P<day>\d\d)",
     "ddmmyy": r"(?P<day>\d\d?)(?P<month>\d\d)(?P<year>\d\d)",
