@@ -191,7 +191,7 @@ def _title(results: Results, schema: TableSchema) -> str:
 
 
 def _texts(results: Results, frame: pd.DataFrame) -> dict[str, list[str]]:
-    texts = {}
+    texts: dict[str, list[str]] = {}
     for names in _READ_ACROSS:  # these get the same decimals
         columns = [name for name in names.format(results.metric.name).split() if name in frame]
         if len(columns) > 1:

@@ -6,6 +6,7 @@ Lengths are in points. Titles and names may be messages, which are translated, o
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -66,10 +67,8 @@ GUIDE = Style(GREY, dashes=(0, (3, 2)), weight=0.8)
 
 def styles(names: Iterable[str]) -> dict[str, Style]:
     """A distinct style for each name, by its place."""
-    return {
-        name: Style(*(each[place % len(each)] for each in (_COLOURS, _MARKERS, _DASHES)))
-        for place, name in enumerate(names)
-    }
+    looks = map(Style, cycle(_COLOURS), cycle(_MARKERS), cycle(_DASHES))
+    return dict(zip(names, looks, strict=False))
 
 
 def finite(*arrays: ArrayLike) -> np.ndarray:
@@ -181,7 +180,8 @@ class Plot:
     def series(self, x: ArrayLike, y: ArrayLike, style: Style, **more: Any) -> None:
         count = np.size(x)
         every = 1 if count <= MARKED_POINTS or style.dashes == "none" else count // 12
-        self.ax.plot(x, y, **(style.line() | {"markevery": every} | more))
+        look: dict[str, Any] = style.line() | {"markevery": every} | more
+        self.ax.plot(x, y, **look)
 
     def scatter(self, x: ArrayLike, y: ArrayLike, style: Style) -> None:
         few = np.size(x) <= 3 * MARKED_POINTS
