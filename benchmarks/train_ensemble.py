@@ -27,20 +27,21 @@ from harness.models.ensemble.series import SHORTEST, Series
 
 # The steps ahead that are scored, by the periods in a season. The last one counts for less.
 STEPS = {1: (1, 2, 3, 4, 5, 10), 4: (1, 2, 3, 5, 8, 12), 12: (1, 3, 7, 12, 17, 30)}
+STEPS[7] = (1, 3, 7, 20, 60, 150)
 STEP_WEIGHTS = (1, 1, 1, 1, 1, 0.3)
 MOST_DRIVERS = 6
 WORLD_DRIVERS = "gdp gdp_per_head population urban_pct industry_pct exports_pct investment_pct"
-SIMULATED = 4000
+SIMULATED = 5000
 
 HIDDEN = {"series": 32, "driver": 12}
-UPDATES, BATCH, RATE, DECAY = 1200, 256, 0.01, 1.0
+UPDATES, BATCH, RATE, DECAY = 1200, 256, 0.01, 1.2
 INTERVAL_WEIGHT = 0.5
 # The interval score charges 10 for a miss. Its logarithm would favour intervals that are too
-# narrow, and this charge brings their coverage back to 80%.
-MISS_PENALTY = 25
+# narrow, and these charges bring their coverage back to 80% at every step.
+MISS_PENALTY, SIMULATED_PENALTY = 24, 16
 SHARES = {  # of the training examples that are drawn
-    "world": 0.34, "mirrored": 0.07, "drivers": 0.11, "practice": 0.08, "m3 yearly": 0.07,
-    "m3 quarterly": 0.12, "m3 monthly": 0.16, "simulated": 0.05,
+    "world": 0.31, "mirrored": 0.06, "drivers": 0.11, "practice": 0.10, "m3 yearly": 0.06,
+    "m3 quarterly": 0.12, "m3 monthly": 0.13, "simulated": 0.11,
 }  # fmt: skip
 
 
@@ -98,18 +99,19 @@ def simulated(rng: np.random.Generator) -> tuple[Case, range]:
     def between(low: float, high: float) -> float:
         return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
-    season = int(rng.choice([1, 4, 12], p=[0.7, 0.1, 0.2]))
-    length = int(rng.integers(SHORTEST, 35) if season == 1 else rng.integers(2 * season, 110))
+    season = int(rng.choice([1, 4, 7, 12], p=[0.6, 0.1, 0.1, 0.2]))
+    year = 100 if season == 7 else season  # the periods in which a year's growth happens
+    length = int(rng.integers(SHORTEST, 35) if season == 1 else rng.integers(2 * season, 150))
     t = np.arange(length + STEPS[season][-1])
     shape, walks, count = rng.integers(5), rng.random() < 0.4, rng.integers(1, 4)
     groups = {}
     for group in range(1 if rng.random() < 0.93 else rng.integers(2, 9)):
         level = [
-            rng.uniform(-0.15, 0.15) * t / season,
-            np.log1p(between(0.01, 1) / season * (t if rng.random() < 0.6 else t[::-1])),
-            -np.log1p(np.exp(between(0.15, 0.8) / season * (length * rng.uniform(0.3, 1.2) - t))),
+            rng.uniform(-0.15, 0.15) * t / year,
+            np.log1p(between(0.01, 1) / year * (t if rng.random() < 0.6 else t[::-1])),
+            -np.log1p(np.exp(between(0.15, 0.8) / year * (length * rng.uniform(0.3, 1.2) - t))),
             0.0 * t,
-            rng.normal(0, 0.02) * t / season,
+            rng.normal(0, 0.02) * t / year,
         ][shape]
         noise = rng.normal(size=len(t)) * (
             between(0.003, 0.3) if shape == 3 else between(5e-5, 0.1)
@@ -121,7 +123,7 @@ def simulated(rng: np.random.Generator) -> tuple[Case, range]:
             switch = rng.random() < 0.25
             pace, scatter = rng.normal(0.02, 0.03), between(0.005, 0.15)
             x = 1.0 * (rng.random(len(t)) < 0.25) if switch else rng.normal(pace, scatter, len(t))
-            drivers.append(x if switch else np.exp(x := np.cumsum(x) / np.sqrt(season)))
+            drivers.append(x if switch else np.exp(x := np.cumsum(x) / np.sqrt(year)))
             if shape >= 3 and (at == 0 or rng.random() < 0.5):
                 level += x * (rng.normal(0, 0.3) if switch else rng.normal(0.3, 1))
         groups[str(group)] = np.column_stack([np.exp(level), *drivers])
@@ -175,6 +177,7 @@ def _arrays(series: tuple[Series, ...], futures: tuple, steps: np.ndarray, panel
         "centre",
         "covariance",
         "lowest",
+        "working",
     ):
         padding = [(0, 0)] * found[name].ndim
         padding[1 : 2 + (name == "covariance")] = [(0, spare)] * (1 + (name == "covariance"))
@@ -184,13 +187,11 @@ def _arrays(series: tuple[Series, ...], futures: tuple, steps: np.ndarray, panel
     return {name: values.astype("f4") for name, values in found.items()}
 
 
-def errors(learnt: dict, batch: dict, penalty: float) -> list[torch.Tensor]:
+def errors(learnt: dict, batch: dict, penalty: torch.Tensor | float) -> list[torch.Tensor]:
     """For each example and step: the relative error, and the relative interval score."""
     choice = blend.choose(learnt, batch, torch)
     surprises = (batch["outcomes"] - blend.usual_paths(choice, batch["paths"]))[:, 1:]
-    level, below, above = blend.project(
-        choice, batch["paths"][:, 0], surprises, batch["steps"], torch
-    )
+    level, below, above = blend.project(choice, batch["paths"], surprises, batch["steps"], torch)
     middle, lower, upper = (
         (each - batch["outcomes"][:, 0]).clamp(max=6).exp()
         for each in (level, level - below, level + above)
@@ -202,7 +203,8 @@ def train(found: Examples, left_out: Collection[str] = (), seed: int = 0) -> dic
     """Minimises the mean logarithm of MAPE and of the interval score, as they are reported."""
     torch.manual_seed(seed)
     torch.set_num_threads(1)
-    learnt = {"members": torch.zeros(found.arrays["probe"].shape[1])}
+    count = found.arrays["probe"].shape[1]
+    learnt = {"members": torch.zeros(count), "widths": torch.zeros(count, blend.OUTPUTS["width"])}
     for name, clues, outputs in (
         ("series", "clues", sum(blend.OUTPUTS.values())),
         ("driver", "driver_clues", found.arrays["estimates"].shape[-1]),
@@ -212,8 +214,11 @@ def train(found: Examples, left_out: Collection[str] = (), seed: int = 0) -> dic
         learnt[f"{name} out"] = torch.randn(hidden, outputs) / 100
         learnt[f"{name} in bias"], learnt[f"{name} out bias"] = map(torch.zeros, (hidden, outputs))
     groups = [
-        {"params": [values.requires_grad_()], "weight_decay": DECAY if values.ndim > 1 else 0.05}
-        for values in learnt.values()
+        {
+            "params": [values.requires_grad_()],
+            "weight_decay": DECAY * name.endswith(("in", "out")) or 0.05,
+        }
+        for name, values in learnt.items()
     ]
     optimiser = torch.optim.AdamW(groups, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATE, UPDATES, pct_start=0.15)
@@ -222,9 +227,12 @@ def train(found: Examples, left_out: Collection[str] = (), seed: int = 0) -> dic
     counts = Counter(found.source[kept])
     chances = np.array([SHARES[source] / counts[source] for source in found.source[kept]])
     drawn = np.random.default_rng(seed).choice(kept, (UPDATES, BATCH), p=chances / chances.sum())
+    real = torch.tensor(found.source != "simulated")
     for rows in torch.tensor(drawn):
         batch = {name: values.index_select(0, rows) for name, values in found.arrays.items()}
-        mape, score = ((e * batch["scored"]).sum(1) for e in errors(learnt, batch, MISS_PENALTY))
+        rising = MISS_PENALTY * batch["steps"].clamp(max=5) ** 0.2
+        penalty = torch.where(real[rows, None], rising, SIMULATED_PENALTY)
+        mape, score = ((e * batch["scored"]).sum(1) for e in errors(learnt, batch, penalty))
         floor = 0.1 * batch["scale"] + 0.001  # so that a few lucky forecasts do not decide
         loss = (mape + floor).log() + INTERVAL_WEIGHT * (score + 5 * floor).log()
         optimiser.zero_grad()

@@ -4,9 +4,10 @@ docs/forecast-models.md gives the methods, and says how their constants were set
 """
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from harness.engine.evaluation import Evaluation
 from harness.models.shapes import OPEN, bounds_of
@@ -20,7 +21,7 @@ VOLATILITY_PULL = 3  # it counts as no further than this factor from the backtes
 TAIL_DEGREES, TAIL_SCALE = 4, 1.35  # errors over their typical size are Student-t
 # The expected MAPE over the mean half-width of the 80% intervals: of one series, of a large panel.
 # Errors are skewed, so one series usually falls short of their mean, which many groups reach.
-EXPECTED, EXPECTED_OF_MANY = 0.5, 0.68
+EXPECTED, EXPECTED_OF_MANY = 0.47, 0.64
 BORROWED = 1.5  # a group with no past is this much less certain than the least certain other one
 WIDEST_LOG = 50.0
 
@@ -159,17 +160,34 @@ def over_time(
 
     With `by_group`, no group's interval depends on which other groups were backtested.
     """
+    from scipy.special import stdtrit
+
     group, period = rows
     steps = period - table.last_observed(np.arange(len(table.y)))[group]
-    growth, bounds = _growth(table, errors), np.empty((2, len(predicted)))
-    for code in np.unique(group):
-        own = np.flatnonzero(group == code)
-        own = own[np.argsort(steps[own])]
-        if by_group:
-            mine = table.group[errors.row] == code
-            growth = _growth(table, Errors(*(each[mine] for each in astuple(errors))))
-        bounds[:, own] = _bounds(table, errors, code, growth, steps[own], predicted[own], coverage)
-    return Band(np.maximum(bounds[0], 0 if np.nanmin(table.y) >= 0 else -np.inf), bounds[1])
+    histories, tested = _histories(table), table.group[errors.row]
+    ratios = ~(histories <= 0).any(axis=1)  # for each group: whether all is positive
+    ratios[np.r_[tested[errors.predicted <= 0], group[predicted <= 0]]] = False
+
+    growth = _growth(table, errors, by_group)
+    actual, guessed = (_scaled(v, ratios[tested]) for v in (table.y[errors.row], errors.predicted))
+    misses = np.abs(actual - guessed) / errors.step ** growth[tested]
+    changes = _changes(histories, table.season, ratios)
+    first, counts = _one_step(_by_group(misses, tested, len(ratios)), changes), _count(changes)
+    for in_ratios in np.unique(ratios[counts < 2]):  # those with no past borrow from the others
+        others = _typical(np.abs(np.diff(_scaled(histories, in_ratios))))
+        short = (counts < 2) & (ratios == in_ratios)
+        first[short] = np.maximum(first[short], BORROWED * others.max())
+
+    reach = TAIL_SCALE * stdtrit(np.clip(counts - 2, 1, TAIL_DEGREES), (1 + coverage) / 2)
+    half = (first * reach)[group] * steps ** growth[group]
+    factor = np.exp(np.minimum(half, WIDEST_LOG))
+    lower = np.where(ratios[group], predicted / factor, predicted - half)
+    upper = np.where(ratios[group], predicted * factor, predicted + half)
+    if table.season == 1:  # a falling forecast is no more certain for being small
+        order = np.argsort(steps)
+        widest = pd.Series((upper - lower)[order]).groupby(group[order]).cummax().to_numpy()
+        upper[order] = np.maximum(upper[order], lower[order] + widest)
+    return Band(np.maximum(lower, 0 if np.nanmin(table.y) >= 0 else -np.inf), upper)
 
 
 def _histories(table: Table) -> np.ndarray:
@@ -179,68 +197,61 @@ def _histories(table: Table) -> np.ndarray:
     return histories
 
 
-def _growth(table: Table, errors: Errors) -> float:
-    """The slope of log error on log steps within groups, shrunk towards the usual one."""
+def _scaled(values: np.ndarray, ratios: np.ndarray) -> np.ndarray:
+    return np.where(ratios, np.log(np.where(values > 0, values, np.nan)), values)
+
+
+def _growth(table: Table, errors: Errors, by_group: bool) -> np.ndarray:
+    """For each group, the slope of log error on log steps, shrunk towards the usual one."""
     misses = np.abs(table.y[errors.row] - errors.predicted)
     group, x = table.group[errors.row][misses > 0], np.log(errors.step[misses > 0])
     x -= (np.bincount(group, x) / np.maximum(np.bincount(group), 1))[group]
-    slope = (x @ np.log(misses[misses > 0]) + GROWTH_WEIGHT * GROWTH) / (x @ x + GROWTH_WEIGHT)
-    return float(np.clip(slope, *GROWTH_LIMITS))
+    groups = table.group.max() + 1
+    xy, xx = (np.bincount(group, x * other, groups) for other in (np.log(misses[misses > 0]), x))
+    if not by_group:
+        xy, xx = np.full(groups, xy.sum()), np.full(groups, xx.sum())
+    return np.clip((xy + GROWTH_WEIGHT * GROWTH) / (xx + GROWTH_WEIGHT), *GROWTH_LIMITS)
 
 
-def _bounds(
-    table: Table,
-    errors: Errors,
-    group: int,
-    growth: float,
-    steps: np.ndarray,
-    predicted: np.ndarray,
-    coverage: float,
-) -> tuple[np.ndarray, np.ndarray]:
-    """One group's bounds: from ratios if everything is positive."""
-    from scipy.special import stdtrit
-
-    history = table.at(table.y, group, np.arange(table.span))
-    seen, own = np.flatnonzero(~np.isnan(history)), table.group[errors.row] == group
-    levels = Seasons(history, table.season).remove(history)[seen]
-    ratios = np.r_[history[seen], errors.predicted[own], predicted].min() > 0
-    scaled = np.log if ratios else np.asarray
-    misses = np.abs(scaled(table.y[errors.row[own]]) - scaled(errors.predicted[own]))
-    changes = np.diff(scaled(levels)) / np.diff(seen)
-    first = _one_step(misses / errors.step[own] ** growth, changes)
-    if len(changes) < 2:
-        first = max(first, BORROWED * _largest_change(table, ratios))
-    typical = first * steps**growth
-    degrees = np.clip(len(changes) - 2, 1, TAIL_DEGREES)
-    half = typical * TAIL_SCALE * stdtrit(degrees, (1 + coverage) / 2)
-    if not ratios:
-        return predicted - half, predicted + half
-    factor = np.exp(np.minimum(half, WIDEST_LOG))
-    lower, upper = predicted / factor, predicted * factor
-    if table.season == 1:  # a falling forecast is no more certain for being small
-        upper = np.maximum(upper, lower + np.maximum.accumulate(upper - lower))
-    return lower, upper
+def _changes(histories: np.ndarray, season: int, ratios: np.ndarray) -> np.ndarray:
+    """Each group's changes per period, without seasons."""
+    if season > 1:
+        histories = np.array(
+            [Seasons(own, season).remove(own) if _count(own) else own for own in histories]
+        )
+    group, period = np.nonzero(~np.isnan(histories))
+    levels, within = _scaled(histories[group, period], ratios[group]), np.diff(group) == 0
+    changes = np.diff(levels)[within] / np.diff(period)[within]
+    return _by_group(changes, group[1:][within], len(histories))
 
 
-def _largest_change(table: Table, ratios: bool) -> float:
-    """The typical change of the group that changes most, for a group with no past of its own."""
-    histories = _histories(table)
-    if ratios:
-        histories = np.log(np.where(histories > 0, histories, np.nan))
-    changes = [np.abs(each[~np.isnan(each)]) for each in np.diff(histories)]
-    return max((_typical(each) for each in changes if len(each)), default=0.0)
+def _by_group(values: np.ndarray, group: np.ndarray, groups: int) -> np.ndarray:
+    """A row of values for each group, in their order, with NaN in front where it has fewer."""
+    from_end = pd.Series(group).groupby(group).cumcount(ascending=False).to_numpy()
+    rows = np.full((groups, from_end.max(initial=0) + 1), np.nan)
+    rows[group, -1 - from_end] = values
+    return rows
 
 
-def _one_step(misses: np.ndarray, changes: np.ndarray) -> float:
-    """A few backtest errors are a noisy guide, so the series' own volatility steadies them."""
-    recent = changes[-RECENT_CHANGES:]
-    volatility = _typical(np.abs(recent - np.median(recent))) if len(recent) else 0.0
-    backtest = _typical(np.r_[misses, [volatility] * max(3 - len(misses), 0)])
+def _one_step(misses: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    """A few backtest errors are a noisy guide, so each series' own volatility steadies them."""
+    recent = changes[:, -RECENT_CHANGES:]
+    volatility = _typical(np.abs(recent - _median(recent)[:, None]))
+    up_to_three = np.where(_count(misses)[:, None] <= np.arange(3), volatility[:, None], np.nan)
+    backtest = _typical(np.c_[misses, up_to_three])
     steadying = np.clip(volatility, backtest / VOLATILITY_PULL, backtest * VOLATILITY_PULL)
-    return float(np.sqrt(backtest) * np.sqrt(steadying))
+    return np.sqrt(backtest) * np.sqrt(steadying)
 
 
-def _typical(sizes: np.ndarray) -> float:
-    """The median; or the mean, for a series that mostly stands still."""
-    median, mean = np.median(sizes), sizes.mean()
-    return float(median if median > 1e-6 * mean else mean)
+def _typical(sizes: np.ndarray) -> np.ndarray:
+    """Each row's median; or its mean, for a series that mostly stands still. 0 if it is empty."""
+    median, mean = _median(sizes), np.nansum(sizes, axis=1) / np.maximum(_count(sizes), 1)
+    return np.where(median > 1e-6 * mean, median, mean)
+
+
+def _median(rows: np.ndarray) -> np.ndarray:
+    return np.ma.median(np.ma.masked_invalid(rows), axis=1).filled(0)
+
+
+def _count(rows: np.ndarray) -> np.ndarray:
+    return (~np.isnan(rows)).sum(axis=-1)

@@ -1,7 +1,7 @@
 """The default forecaster. docs/forecast-models.md explains it.
 
 series        one group in logs, without seasons (`seasons`) and gaps
-members       74 simple ways to continue it, and their past errors
+members       86 simple ways to continue it, and their past errors
 elasticities  several estimates of each driver's effect
 evidence      those, and the series' traits, for all groups at once
 blend         learnt weights turn the evidence into a forecast and an interval

@@ -16,7 +16,7 @@ from harness.models.ensemble.members import FILTERS, FURTHEST, OTHERS, VIEWS
 
 Arrays = dict[str, Any]  # of numpy or of torch
 
-MEASURES = 10  # of each member's errors: its own five, and the panel's
+MEASURES = 14  # of each member's errors: its own seven, and the panel's
 # What the series network puts out, in order.
 OUTPUTS = {"filters": len(FILTERS), "views": VIEWS, "others": OTHERS, "trust": MEASURES, "width": 6}
 AGREEMENT_STEP = 3.0  # members that disagree with the rest this far ahead lose weight
@@ -36,7 +36,7 @@ def choose(learnt: Arrays, evidence: Arrays, xp: Any = np) -> Arrays:
     raw, ends = _network(learnt, "series", evidence["clues"], xp), np.cumsum([*OUTPUTS.values()])
     out = {name: raw[:, end - size : end] for (name, size), end in zip(OUTPUTS.items(), ends)}  # noqa: B905
     filtered = (out["filters"][:, None] + out["views"][..., None]).reshape(len(raw), -1)
-    filtered = filtered - (evidence["errors"] * (out["trust"] + 0.5)[:, None]).sum(-1)
+    filtered = filtered - (evidence["errors"] * (out["trust"] + 0.4)[:, None]).sum(-1)
     weights = _softmax(xp.concatenate([filtered, out["others"]], axis=1) + learnt["members"], xp)
     # One step from the weighted mean towards the weighted median.
     apart = abs(evidence["probe"] - (weights * evidence["probe"]).sum(1)[:, None])
@@ -49,36 +49,38 @@ def choose(learnt: Arrays, evidence: Arrays, xp: Any = np) -> Arrays:
     elasticities = xp.clip(
         (shares * evidence["estimates"]).sum(-1), centre - leeway, centre + leeway
     )
+    weights = weights / weights.sum(1)[:, None]
     return {
-        "weights": weights / weights.sum(1)[:, None],
+        "weights": weights,
         "elasticities": xp.maximum(elasticities, evidence["lowest"]),
         "certainty": centre**2 / (centre**2 + 9 * deviation**2),
         "deviation": deviation,
-        "width": out["width"],
-    } | {name: evidence[name] for name in ("covariance", "scale", "size")}
+        "width": out["width"] + 3 * weights @ learnt["widths"],
+    } | {name: evidence[name] for name in ("covariance", "scale", "size", "moves", "working")}
 
 
 def usual_paths(choice: Arrays, paths: Any) -> Any:
-    """The blend of the members, for the target and for each driver."""
+    """The blend of the members: for the target's unexplained part, and for each driver."""
     return (choice["weights"][:, None, None] @ paths)[:, :, 0]
 
 
 def project(choice: Arrays, paths: Any, surprises: Any, steps: Any, xp: Any = np) -> list[Any]:
     """The target's level, and how far below and above it the 10% and 90% points lie.
 
-    `paths` are the target's members, and `surprises` how far each driver is from its usual path.
+    `paths` are the members', and `surprises` how far each driver is from its usual path.
     """
     weights, scale = choice["weights"][:, None], choice["scale"][:, None]
-    usual = (weights @ paths)[:, 0]
+    blended, moves = usual_paths(choice, paths), choice["moves"][:, None]
+    usual = blended[:, 0] + (choice["working"][..., None] * blended[:, 1:]).sum(1)
     effects = choice["elasticities"][..., None] * surprises
     sure = (choice["certainty"][..., None] * effects).sum(1)
     # An effect that the data have not shown may not go far beyond the target's own past moves.
     limit = 4 * (choice["size"][:, None] + 0.03) * steps**0.75
-    effect = sure + limit * xp.tanh((effects.sum(1) - sure) / limit)
+    guessed = usual + limit * xp.tanh((effects.sum(1) - sure) / limit)
     furthest = 2 * FURTHEST * xp.sqrt(steps)
-    level = usual + xp.clip(effect, -furthest, furthest)
+    level = moves * guessed + xp.clip(sure, -furthest, furthest)
 
-    disagreement = (weights @ (paths - usual[:, None]) ** 2)[:, 0]
+    disagreement = (weights @ (paths[:, 0] - (moves * blended[:, 0])[:, None]) ** 2)[:, 0]
     doubt = abs((surprises * (choice["covariance"] @ surprises)).sum(1))
     widths = []
     for side in (0, 3):

@@ -27,10 +27,9 @@ def with_probe(evidence: Arrays) -> Arrays:
 
 class Ensemble:
     context = Context()
-    learnt: Arrays | None = None  # other coefficients than the stored ones, for benchmarks
     series_: Series
     bounds_: tuple[float, float]
-    choice_: Arrays | None
+    choice_: Arrays  # empty for a series that is too short
     widest_: float
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
@@ -48,19 +47,21 @@ class Ensemble:
         for row, each, (X, y) in zip(targets, fitted, histories, strict=True):
             row[: len(y)] = y
             each.series_ = Series(np.asarray(X, float), np.asarray(y, float), self.context)
-            each.choice_ = None
+            each.choice_ = {}
         bounds = shapes.bounds_of(targets, self.context.bounds, self.context.target)
         long = [each for each in fitted if each.series_.levels.shape[1] >= SHORTEST]
         widest = UNKNOWN_WIDTH
         if long:
             evidence = with_probe(evidence_of([each.series_ for each in long], panel=True))
-            choice = blend.choose(self.learnt or blend.coefficients(), evidence)
+            choice = blend.choose(blend.coefficients(), evidence)
             choice |= {name: evidence[name] for name in ("parts", "memories", "centre")}
             for at, each in enumerate(long):
                 each.choice_ = {name: values[at : at + 1] for name, values in choice.items()}
             widest = max(widest, 2 * SHORT_PENALTY * np.quantile(choice["scale"], 0.9))
         for each in fitted:
             each.bounds_, each.widest_ = bounds, widest
+            if not each.choice_ and not each.series_.unit:  # a few zeros have no size of their own
+                each.series_.unit = np.median([other.series_.unit for other in long or fitted])
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return np.clip(self._forecast(np.asarray(X, float), spread=False)[0], *self.bounds_)
@@ -75,25 +76,33 @@ class Ensemble:
         if shapes.is_intermittent(series.values[-WINDOW:]):
             return _intermittent(series, len(X))
         steps = series.steps(len(X))
-        level, below, above = self._blended(X, steps) if self.choice_ else self._short(steps)
+        level, below, above = (
+            self._blended(X, steps, spread) if self.choice_ else self._short(steps)
+        )
         forecast = _saturated(series.restore(level), series, self.bounds_[1])
         if not spread:
             return forecast[None]
-        if self.choice_:
-            below, above = self._after_jump(level, below, above)
         guessed = self._drivers_error(steps)
         offsets = [-below, above, -np.hypot(below, guessed), np.hypot(above, guessed)]
         points = series.restore(level + np.array(offsets))
         return np.vstack([forecast, points + forecast - series.restore(level)])
 
-    def _blended(self, X: np.ndarray, steps: np.ndarray) -> list[np.ndarray]:
-        assert self.choice_ is not None
-        paths = members.paths(self.choice_["parts"], self.choice_["memories"], steps)
-        surprises = self.series_.ahead(X) - blend.usual_paths(self.choice_, paths)[0, 1:]
-        surprises = _carried_forward(surprises) * self.series_.moving[:, None]
-        return [
-            each[0] for each in blend.project(self.choice_, paths[:, 0], surprises[None], steps)
-        ]
+    def _blended(self, X: np.ndarray, steps: np.ndarray, spread: bool) -> list[np.ndarray]:
+        """The level, and how far below and above it the interval reaches."""
+        choice, series = self.choice_, self.series_
+        paths = members.paths(choice["parts"], choice["memories"], steps)
+        usual = blend.usual_paths(choice, paths)[0]
+        surprises = _carried_forward(series.ahead(X) - usual[1:]) * series.moving[:, None]
+        level, below, above = (e[0] for e in blend.project(choice, paths, surprises[None], steps))
+        if not spread:
+            return [level, below, above]
+        elasticities = choice["elasticities"][0]
+        unexplained = series.levels[0] - elasticities @ series.levels[1:]
+        if shapes.ends_in_jump(unexplained):
+            driven = elasticities @ (usual[1:] + surprises)
+            lowest, highest = _after_jump(unexplained, steps) + driven
+            below, above = np.maximum(below, level - lowest), np.maximum(above, highest - level)
+        return [level, below, above]
 
     def _short(self, steps: np.ndarray) -> list[np.ndarray]:
         """Too few values to judge members by: a damped share of the mean change, if any."""
@@ -102,31 +111,6 @@ class Ensemble:
         first = max(self.widest_, 1.5 * np.abs(changes).max(initial=0))
         width = np.minimum(first * steps**0.8, blend.WIDEST)
         return [pace * (1 - 0.9**steps) / 0.1, width, width]
-
-    def _after_jump(
-        self, level: np.ndarray, below: np.ndarray, above: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """One value cannot tell whether a jump will last, so the interval holds both outcomes."""
-        left = self._unexplained()
-        if not shapes.ends_in_jump(left):
-            return below, above
-        steps, earlier = self.series_.steps(len(level)), np.diff(left)[-shapes.JUMP_WINDOW : -1]
-        pace, margin = np.median(earlier), NORMAL_90 * np.std(earlier) * np.sqrt(steps)
-        assert self.choice_ is not None
-        paths = members.paths(self.choice_["parts"], self.choice_["memories"], steps)
-        usual = blend.usual_paths(self.choice_, paths)[0]
-        moved = usual[0] - self.choice_["elasticities"][0] @ usual[1:]
-        outcomes = np.array([0 * steps, pace * steps, left[-2] + pace * (steps + 1)]) - moved
-        return (
-            np.maximum(below, margin - outcomes.min(axis=0)),
-            np.maximum(above, margin + outcomes.max(axis=0)),
-        )
-
-    def _unexplained(self) -> np.ndarray:
-        levels = self.series_.levels
-        return (
-            levels[0] - self.choice_["elasticities"][0] @ levels[1:] if self.choice_ else levels[0]
-        )
 
     def _drivers_error(self, steps: np.ndarray) -> np.ndarray:
         """How much the interval widens, in logs, if the drivers are themselves forecasts."""
@@ -172,6 +156,14 @@ def _carried_forward(surprises: np.ndarray) -> np.ndarray:
         np.where(np.isnan(padded), 0, np.arange(padded.shape[1])), axis=1
     )
     return np.take_along_axis(padded, latest, axis=1)[:, 1:]
+
+
+def _after_jump(levels: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """One value cannot tell whether a jump will last. These two paths enclose both outcomes."""
+    earlier = np.diff(levels)[-shapes.JUMP_WINDOW : -1]
+    pace, margin = np.median(earlier), NORMAL_90 * np.std(earlier) * np.sqrt(steps + 1)
+    outcomes = np.array([0 * steps, pace * steps, levels[-2] + pace * (steps + 1)])
+    return np.array([outcomes.min(axis=0) - margin, outcomes.max(axis=0) + margin])
 
 
 def _saturated(values: np.ndarray, series: Series, ceiling: float) -> np.ndarray:

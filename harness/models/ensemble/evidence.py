@@ -24,7 +24,11 @@ def evidence_of(series: Sequence[Series], panel: bool) -> Arrays:
     effects = effects_of(levels, moving, positive, pooling)
     working = np.where(declared, np.maximum(effects.working, 0), effects.working) * moving
 
-    parts, memories = by_length(members.continuations, levels)
+    # The members continue, and are judged on, what the drivers leave unexplained.
+    left = [
+        np.vstack([own[0] - b @ own[1:], own[1:]]) for own, b in zip(levels, working, strict=True)
+    ]
+    parts, memories = by_length(members.continuations, left)
     members.share_growth(parts, memories, pooling)
     errors, traits, own_traits, size, own_size, lengths = by_length(_describe, levels, working)
     good = np.quantile(errors, 0.15, axis=1)  # the errors of the better members
@@ -41,6 +45,8 @@ def evidence_of(series: Sequence[Series], panel: bool) -> Arrays:
         np.clip(good - np.log(size)[:, None], -4, 2),
         telling,
         2 * errors[:, TELLING, 2],
+        2 * errors[:, TELLING, 3],
+        2 * errors[:, TELLING, 4],
         2 * errors[:, 2 * len(members.FILTERS) + np.array(TELLING[1:3]), 1],
         np.log(lengths / 15),
         moving.any(axis=1),
@@ -57,6 +63,8 @@ def evidence_of(series: Sequence[Series], panel: bool) -> Arrays:
         "clues": clues,
         "scale": np.exp(scale),
         "size": own_size,
+        "moves": np.array([1.0 - _stands_still(own[0]) for own in levels]),
+        "working": working,
         "estimates": effects.estimates,
         "driver_clues": effects.clues,
         "centre": effects.centre * moving,
@@ -65,8 +73,16 @@ def evidence_of(series: Sequence[Series], panel: bool) -> Arrays:
     }
 
 
+def _stands_still(levels: np.ndarray) -> bool:
+    """Whether the last value was repeated, and not by the chance of a noisy or rounded series."""
+    changes = np.diff(levels[-15:]).round(12)
+    if changes[-1]:
+        return False
+    around = changes - changes.mean()
+    return bool(not changes[-2] or around[1:] @ around[:-1] > -0.25 * around @ around)
+
+
 def _describe(levels: np.ndarray, elasticities: np.ndarray) -> list[np.ndarray]:
-    """The members are judged on what the drivers leave unexplained."""
     left = levels[:, 0] - np.vecmat(elasticities, levels[:, 1:])
     traits, size = _traits(left)
     own_traits, own_size = _traits(levels[:, 0]) if elasticities.size else (traits, size)

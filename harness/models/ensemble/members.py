@@ -8,7 +8,7 @@ the jumps trimmed, and in plain units. The other members are named in `_others`.
 Arrays run over series, then the target and its drivers, then periods.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -38,11 +38,16 @@ FILTERS = {  # name: noise, its memory, trend, its memory, drift
     "mean": (60, 0.2, 0, 0, 0),
     "line": (60, 0.2, 0, 0, 30),
     "slow return": (30, 0.85, 0, 0, 0),
+    "slow return to line": (30, 0.93, 1, 0.7, 0.5),
+    "noisy slow trend": (30, 0.1, 0.05, 0.98, 0),
+    "smoothed weak drift": (3, 0.4, 0, 0, 0.03),
+    "short trend and drift": (0, 0, 2, 0.6, 1),
 }
 NOISE, NOISE_MEMORY, TREND, TREND_MEMORY, DRIFT = np.array(list(FILTERS.values()), float).T
 VIEWS, OTHERS = 3, 8
 FILTERED = VIEWS * len(FILTERS)
 IN_PLAIN_UNITS = np.r_[2 * len(FILTERS) : FILTERED + 1]
+REACHES = (1, 4, 10)  # the steps ahead at which past errors are measured
 FURTHEST = 1.5  # no member moves further in logs than this times the root of the steps
 
 
@@ -67,22 +72,21 @@ def whitening(count: int) -> np.ndarray:
     return _covariance_roots()[1][:, :count, :count]
 
 
-@cache
-def _operators(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Matrices from changes to: the next change's three parts; one-step and four-step errors."""
+@lru_cache(maxsize=64)
+def _operators(count: int) -> list[np.ndarray]:
+    """Matrices from changes to the next change's three parts, and to the errors at each reach."""
     root, white = _covariance_roots()[0][:, :count, :count], whitening(count)
     at = np.arange(count)
-    age, start = at[::-1], np.maximum(at - 3, 0)[:, None]
     parts = [
         np.outer(DRIFT, np.ones(count)),
-        TREND[:, None] * TREND_MEMORY[:, None] ** (age + 1),
-        -(NOISE * (1 - NOISE_MEMORY) ** 2)[:, None] * NOISE_MEMORY[:, None] ** age,
+        TREND[:, None] * TREND_MEMORY[:, None] ** (at[::-1] + 1),
+        -(NOISE * (1 - NOISE_MEMORY) ** 2)[:, None] * NOISE_MEMORY[:, None] ** at[::-1],
     ]
-    since = at >= start
-    four = ((since & (at <= at[:, None])) @ root * since) @ white / np.sqrt(at[:, None] - start + 1)
-    one = root.diagonal(axis1=1, axis2=2)[..., None] * white
-    state = np.stack(parts, axis=1) @ white.mT @ white
-    return state.reshape(-1, count).T, one.reshape(-1, count).T, four.reshape(-1, count).T
+    operators = [np.stack(parts, axis=1) @ white.mT @ white]
+    for reach in REACHES:
+        ahead = (at > at[:, None] - reach) & (at <= at[:, None])
+        operators.append((ahead @ root * ahead) @ white / np.sqrt(ahead.sum(axis=1))[:, None])
+    return [each.reshape(-1, count).T for each in operators]
 
 
 def _views(levels: np.ndarray) -> np.ndarray:
@@ -153,7 +157,7 @@ def paths(parts: np.ndarray, memories: np.ndarray, steps: np.ndarray) -> np.ndar
 
 
 def past_errors(levels: np.ndarray) -> np.ndarray:
-    """Five measures of each filtered member's errors on one row per series, in logs.
+    """Seven measures of each filtered member's errors on one row per series, in logs.
 
     Each error comes from the periods before it alone.
     """
@@ -167,12 +171,14 @@ def past_errors(levels: np.ndarray) -> np.ndarray:
         errors[:, 2] /= middles
         return np.abs(errors[..., 1:]).reshape(len(levels), FILTERED, count - 1)
 
-    one, four = (sizes(operator) for operator in _operators(count)[1:])
+    one, four, ten = (sizes(operator) for operator in _operators(count)[1:])
     relative = np.log(one + 0.2 * one.mean(axis=1, keepdims=True) + FLOOR)
     measures = [
         np.log(one @ fading(count - 1, 2.5) + FLOOR),
         np.log(one @ fading(count - 1, 12) + FLOOR),
         np.log(four @ fading(count - 1, 12) + FLOOR),
+        np.log(one @ fading(count - 1, 60) + FLOOR),
+        np.log(ten @ fading(count - 1, 40) + FLOOR),
         relative @ fading(count - 1, 1),
         relative @ fading(count - 1, 4),
     ]

@@ -8,9 +8,10 @@ from harness.models.adapter import Context
 from harness.models.ensemble.seasons import Pattern, along, cycles_of, patterns_of
 from harness.models.shapes import zero_phases
 
-WINDOW = 100  # only this many of the latest observations are learnt from, except for seasons
+WINDOW = 130  # only this many of the latest observations are learnt from, except for seasons
 SHORTEST = 4  # with fewer, nothing can be learnt about a series
 FLOOR = 2e-4  # changes in logs that are smaller than this count as rounding
+NEARBY = 4  # observations on each side of a gap that give the growth within it
 COMMON_CHANGE = 0.05
 WILDEST_LOG_STEP = 1.0  # a driver that moves much further than this is not measured in ratios
 
@@ -144,10 +145,12 @@ def _without_gaps(levels: np.ndarray, seen: np.ndarray) -> np.ndarray:
     spans, changes = np.diff(seen), np.diff(levels)
     if not (spans > 1).any():
         return levels
-    rates = changes / spans
-    for at in np.flatnonzero(spans > 1):
-        nearby = slice(max(at - 3, 0), at + 4)
-        changes[:, at] -= (spans[at] - 1) * np.median(rates[:, nearby], axis=1)
+    periods = np.arange(len(seen))
+    first, last = (
+        np.maximum(periods[:-1] - NEARBY, 0),
+        np.minimum(periods[1:] + NEARBY, periods[-1]),
+    )
+    changes -= (spans - 1) * (levels[:, last] - levels[:, first]) / (seen[last] - seen[first])
     closed = np.c_[np.zeros(len(levels)), np.cumsum(changes, axis=1)]
     return closed - closed[:, -1:]
 
