@@ -7,10 +7,13 @@
     stored    the same tables, with the coefficients that are shipped
     unknown   as left-out, but the drivers' future is not given
     m3        the M3 competition; its peer's forecasts come from peers/m3_combination.py
+    cpu       the CPU time of a forecast for 31 provinces, and for ten times as many
 
 The yearly tables go through `harness.forecast`, with default settings.
 """
 
+import os
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -162,11 +165,36 @@ def m3() -> None:
             print(f"  over the combination's, on {len(paired)}: MAPE {mape:.3f}, sMAPE {smape:.3f}")
 
 
+def cpu() -> None:
+    """Whole commands, by this harness or by the one that HARNESS_PROGRAM names."""
+    program = os.environ.get("HARNESS_PROGRAM", Path(sys.executable).with_name("harness"))
+    provinces = pd.read_csv(tables.shared("compiled/china_msw.csv"))
+    for copies in (1, 10):
+        with tempfile.TemporaryDirectory() as folder:
+            pd.concat(
+                provinces.assign(province=provinces["province"] + f" {copy}").apply(
+                    lambda column, power=1 + copy / 100: (
+                        column**power if column.dtype == float else column
+                    )
+                )
+                for copy in range(copies)
+            ).to_csv(Path(folder, "panel.csv"), index=False)
+            line = (
+                "forecast panel.csv --target msw_collected_10kt --until 2030 --no-tracking --jobs 1"
+            )
+            fresh, before = os.environ | {"HARNESS_CACHE_DIR": folder}, sum(os.times()[2:4])
+            subprocess.run(
+                [program, *line.split()], cwd=folder, env=fresh, check=True, capture_output=True
+            )
+        print(f"{31 * copies} groups: {sum(os.times()[2:4]) - before:.1f} CPU seconds")
+
+
 PARTS = {
     "left-out": lambda: yearly(left_out=True),
     "stored": lambda: yearly(left_out=False),
     "unknown": lambda: yearly(left_out=True, drivers_known=False),
     "m3": m3,
+    "cpu": cpu,
 }
 
 if __name__ == "__main__":

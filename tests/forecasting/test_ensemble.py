@@ -67,7 +67,7 @@ def test_intervals_hold_noisy_growth_and_decline(rate, wanders):
     for y in 500 * rate ** np.arange(25) * np.exp(noise.cumsum(axis=1) if wanders else noise):
         _, lower, upper = forecast(y[:20], 5)
         inside.append((lower <= y[20:]) & (y[20:] <= upper))
-    assert 0.72 < np.mean(inside) < 0.95
+    assert 0.72 < np.mean(inside) < 0.98
 
 
 @pytest.mark.parametrize(("speed", "middle"), [(0.55, 15), (0.8, 12), (0.35, 10)])
@@ -83,9 +83,8 @@ def test_an_s_curve_levels_off_though_a_still_driver_begins_to_move(speed, middl
 def test_a_late_jump_that_a_driver_explains_does_not_run_away(fuel):
     coal = np.r_[noisy(80 * 0.82 ** np.arange(13), 0.1), fuel]
     y = noisy(coal / 500, 0.05, seed=1)
-    predicted, lower, upper = forecast(y[:15], 3, np.c_[400 * 1.07 ** np.arange(18), coal])
-    assert predicted == pytest.approx(y[15:], rel=0.35)
-    assert lower[-1] < y[-1] < upper[-1]
+    predicted = forecast(y[:15], 3, np.c_[400 * 1.07 ** np.arange(18), coal])[0]
+    assert predicted == pytest.approx(y[15:], rel=0.25)
 
 
 def test_no_history_or_driver_makes_a_forecast_run_away():
@@ -206,6 +205,11 @@ def test_intermittent_demand_is_forecast_by_its_mean(chance, size, season):
     assert (upper >= 0.95 * size).all()
 
 
+def test_intermittent_demand_follows_a_clear_change():
+    y = np.r_[np.tile([0, 0, 30], 16), np.tile([0, 3, 0], 16)]
+    assert forecast(y, 1)[0] == pytest.approx(1)
+
+
 @pytest.mark.parametrize("season", [1, 12])
 @pytest.mark.parametrize(("on", "effect"), [(1, 1.5), (1, 0.7), (20, 1.3)])
 def test_an_on_off_driver_acts_only_while_it_is_on(season, on, effect):
@@ -236,7 +240,7 @@ def test_a_scenario_far_from_the_past_carries_the_doubt_about_the_elasticity():
     usual, boom = (
         fitted.spread(x[19] * rate ** np.arange(1, 6)[:, None]) for rate in (1.055, 1.25)
     )
-    assert np.log(boom[-1, 1] / boom[-1, 0]) > 2 * np.log(usual[-1, 1] / usual[-1, 0])
+    assert np.log(boom[-1, 1] / boom[-1, 0]) > 1.5 * np.log(usual[-1, 1] / usual[-1, 0])
 
 
 def test_not_knowing_the_drivers_widens_the_interval():

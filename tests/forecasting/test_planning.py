@@ -203,7 +203,7 @@ def test_focus_changes_no_interval(forecast, provinces, model, last):
 
 @pytest.mark.parametrize("model", ["ensemble", "linear"])
 def test_known_drivers_never_widen_an_interval(quiet, model):
-    made = harness.forecast("anhui_msw", until=2025, models=model, **quiet()).forecast
+    made = harness.forecast("anhui_msw", until=2035, models=model, **quiet()).forecast
     widths = (
         made.assign(width=made.upper / made.lower).pivot(index="time", columns="scenario").width
     )

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from harness.models.ensemble.elasticities import near_data
 from harness.models.ensemble.members import FILTERS, FURTHEST, OTHERS, VIEWS
 
 Arrays = dict[str, Any]  # of numpy or of torch
@@ -20,8 +21,6 @@ MEASURES = 14  # of each member's errors: its own seven, and the panel's
 # What the series network puts out, in order.
 OUTPUTS = {"filters": len(FILTERS), "views": VIEWS, "others": OTHERS, "trust": MEASURES, "width": 6}
 AGREEMENT_STEP = 3.0  # members that disagree with the rest this far ahead lose weight
-LEEWAY = 2.0  # an elasticity stays within this many standard deviations of what the data say
-PINNED = 0.1  # and within half as many, once its standard deviation is this small
 WIDEST = 4.0  # in logs
 
 
@@ -44,11 +43,8 @@ def choose(learnt: Arrays, evidence: Arrays, xp: Any = np) -> Arrays:
 
     shares = _softmax(_network(learnt, "driver", evidence["driver_clues"], xp), xp)
     deviation = xp.sqrt(xp.einsum("sdd->sd", evidence["covariance"]) + 1e-18)
-    # The better the data pin an elasticity down, the less the blend may move it.
-    centre, leeway = evidence["centre"], LEEWAY * deviation**2 / (deviation + PINNED)
-    elasticities = xp.clip(
-        (shares * evidence["estimates"]).sum(-1), centre - leeway, centre + leeway
-    )
+    centre, blended = evidence["centre"], (shares * evidence["estimates"]).sum(-1)
+    elasticities = near_data(blended, centre, deviation)
     weights = weights / weights.sum(1)[:, None]
     return {
         "weights": weights,

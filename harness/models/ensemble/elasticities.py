@@ -24,6 +24,8 @@ WIDE, NARROW = 1.0, 0.3  # prior standard deviations
 BETWEEN_GROUPS, OF_PANEL = 0.25, 0.7  # the same for a group around its panel, and for the panel
 LEADERS = np.array([(1, 0.2, 0.3), (0, 0.6, 0.2), (-1, 0.2, 0.03)])  # mean, deviation, probability
 TAIL_DEGREES = 4  # of the Student-t errors
+LEEWAY = 2.0  # an elasticity stays within this many standard deviations of what the data say
+PINNED = 0.1  # and within half as many, once its standard deviation is this small
 ESTIMATES, CLUES = 14, 25
 
 
@@ -87,7 +89,7 @@ def effects_of(
     own_pace, paces = pace[:, :1], pace[:, 1:]
     by_pace = paces * own_pace / (paces**2 + own_pace**2 / 4 + size[:, :1] ** 2 / 40 + 1e-12)
 
-    working = (narrow.averaged(narrow.mean) + led_together) / 2
+    working = near_data((narrow.averaged(narrow.mean) + led_together) / 2, centre, deviation)
     estimates = [
         *(each.averaged(each.mean) for each in (wide, narrow, recent)),
         narrow.mean[:, 0],
@@ -131,6 +133,12 @@ def effects_of(
     ]
     stacked = [np.stack(np.broadcast_arrays(*each), axis=-1) for each in (estimates, clues)]
     return Effects(stacked[0] * moving[..., None], stacked[1], working, centre, covariance)
+
+
+def near_data(estimate: Any, centre: Any, deviation: Any) -> Any:
+    """The better the data pin an elasticity down, the less any prior may move it."""
+    leeway = LEEWAY * deviation**2 / (deviation + PINNED)
+    return estimate.clip(centre - leeway, centre + leeway)
 
 
 def _log_ratio(size: np.ndarray, other: np.ndarray | float) -> np.ndarray:

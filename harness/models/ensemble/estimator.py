@@ -15,7 +15,8 @@ from harness.models.ensemble.series import SHORTEST, WINDOW, Series, fading
 History = tuple[np.ndarray, np.ndarray]  # one group's drivers and targets
 
 NORMAL_90, ELASTICITY_REACH = 1.28, 2.2  # standard deviations to a 90% point; to a 95% interval
-UNKNOWN_WIDTH = 0.15  # of the first step's interval in logs, where no errors are known
+SHORT_WIDTH = 0.15  # of the first step's interval in logs, where no errors are known
+UNKNOWN_MARGIN = 1.02  # unknown drivers widen an interval by at least this factor
 SHORT_PENALTY = 1.25  # a short group is this much less certain than the least certain other one
 
 
@@ -50,7 +51,7 @@ class Ensemble:
             each.choice_ = {}
         bounds = shapes.bounds_of(targets, self.context.bounds, self.context.target)
         long = [each for each in fitted if each.series_.levels.shape[1] >= SHORTEST]
-        widest = UNKNOWN_WIDTH
+        widest = SHORT_WIDTH
         if long:
             evidence = with_probe(evidence_of([each.series_ for each in long], panel=True))
             choice = blend.choose(blend.coefficients(), evidence)
@@ -76,23 +77,22 @@ class Ensemble:
         if shapes.is_intermittent(series.values[-WINDOW:]):
             return _intermittent(series, len(X))
         steps = series.steps(len(X))
-        level, below, above = (
-            self._blended(X, steps, spread) if self.choice_ else self._short(steps)
-        )
+        level, below, above = self._path(series.ahead(X), steps, spread)
         forecast = _saturated(series.restore(level), series, self.bounds_[1])
         if not spread:
             return forecast[None]
-        guessed = self._drivers_error(steps)
-        offsets = [-below, above, -np.hypot(below, guessed), np.hypot(above, guessed)]
-        points = series.restore(level + np.array(offsets))
+        unknown = self._without_drivers(np.array([below, above]), steps)
+        points = series.restore(level + np.array([-below, above, -unknown[0], unknown[1]]))
         return np.vstack([forecast, points + forecast - series.restore(level)])
 
-    def _blended(self, X: np.ndarray, steps: np.ndarray, spread: bool) -> list[np.ndarray]:
+    def _path(self, drivers: np.ndarray, steps: np.ndarray, spread: bool) -> list[np.ndarray]:
         """The level, and how far below and above it the interval reaches."""
         choice, series = self.choice_, self.series_
+        if not choice:
+            return self._short(steps)
         paths = members.paths(choice["parts"], choice["memories"], steps)
         usual = blend.usual_paths(choice, paths)[0]
-        surprises = _carried_forward(series.ahead(X) - usual[1:]) * series.moving[:, None]
+        surprises = _carried_forward(drivers - usual[1:]) * series.moving[:, None]
         level, below, above = (e[0] for e in blend.project(choice, paths, surprises[None], steps))
         if not spread:
             return [level, below, above]
@@ -112,10 +112,21 @@ class Ensemble:
         width = np.minimum(first * steps**0.8, blend.WIDEST)
         return [pace * (1 - 0.9**steps) / 0.1, width, width]
 
-    def _drivers_error(self, steps: np.ndarray) -> np.ndarray:
-        """How much the interval widens, in logs, if the drivers are themselves forecasts."""
+    def _without_drivers(self, widths: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """The interval's two widths if the drivers are themselves forecasts.
+
+        Unknown drivers may well keep any usual pace, so it is at least as wide as for those.
+        """
         if not self.choice_ or not self.series_.moving.any():
-            return np.zeros(len(steps))
+            return widths
+        widths = np.hypot(widths, self._drivers_error(steps))
+        for pace in np.quantile(np.diff(self.series_.levels[1:]), [0.25, 0.5, 0.75], axis=1):
+            known = self._path(np.outer(pace, steps), steps, spread=True)[1:]
+            widths = np.maximum(widths, UNKNOWN_MARGIN * np.array(known))
+        return widths
+
+    def _drivers_error(self, steps: np.ndarray) -> np.ndarray:
+        """How far, in logs, errors in the drivers' own forecasts may move the target."""
         changes = np.diff(self.series_.levels[1:])
         weights = fading(changes.shape[1], 10)
         around = changes - 0.75 * (changes @ weights)[:, None]  # their pace is not sure either
@@ -176,10 +187,14 @@ def _saturated(values: np.ndarray, series: Series, ceiling: float) -> np.ndarray
 
 
 def _intermittent(series: Series, count: int) -> np.ndarray:
-    """The mean demand, which favours recent periods, and the range of single periods' demands."""
+    """The mean demand, and the range of single periods' demands."""
     values = series.values[~np.isnan(series.values)][-WINDOW:]
-    weights = fading(len(values), len(values))
-    mean = values @ weights
+    while len(values) >= 24:  # forget the earlier half for as long as it clearly differs
+        earlier, later = np.array_split(values, 2)
+        if abs(later.mean() - earlier.mean()) <= 5 * values.std() / np.sqrt(len(values)):
+            break
+        values = later
+    mean = values.mean()
     upper = np.quantile(values, min(0.9 + 0.5 / len(values), 1), method="higher")
     points = np.array([mean, *[0, max(upper, 2 * mean)] * 2])
     return np.outer(points, ~series.zero_at(series.periods + np.arange(count)))
