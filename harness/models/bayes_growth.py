@@ -3,7 +3,7 @@
     growth = drift + a fading trend + Σ elasticity × a driver's growth + shock + Δ(level noise)
 
 Given the hyper-parameters everything is Gaussian, so each candidate's evidence and forecast have
-a closed form. docs/forecasting.md explains the priors.
+a closed form. docs/forecast-models.md explains the priors.
 """
 
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from harness.messages import Message
 from harness.models.adapter import Context, Lineage, Model, Tags
 from harness.models.growth import Growth, typical
 
@@ -198,7 +199,9 @@ class BayesGrowth(GrowthModel):
 BAYES_GROWTH = Model(
     "bayes-growth",
     regressor=BayesGrowth,
-    summary="Bayesian growth: shrunk driver elasticities, a fading trend and passing noise",
+    summary=Message(
+        "Bayesian growth: shrunk driver elasticities, a fading trend and passing noise"
+    ),
     lineage=Lineage("statistical", complexity=2),
     stochastic=False,
     series=True,

@@ -10,6 +10,7 @@ estimator     the model as the engine sees it, and the shapes that need their ow
 
 from dataclasses import replace
 
+from harness.messages import Message
 from harness.models.adapter import Lazy
 from harness.models.bayes_growth import BAYES_GROWTH
 
@@ -17,5 +18,7 @@ ENSEMBLE = replace(
     BAYES_GROWTH,
     name="ensemble",
     regressor=Lazy("harness.models.ensemble.estimator.Ensemble"),
-    summary="many simple forecasts weighted by their past errors, plus the drivers' effects",
+    summary=Message(
+        "many simple forecasts weighted by their past errors, plus the drivers' effects"
+    ),
 )
