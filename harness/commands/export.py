@@ -84,7 +84,7 @@ class _Bundle:
         self.contents: dict[str, bytes] = {}
         self.lacks: list[Message] = []
         self.packages = {
-            name: version
+            name.removesuffix("-cpu"): version  # the same code, and built for more systems
             for name, version in results.run["versions"].items()
             if name not in _NOT_COMPUTING
         }

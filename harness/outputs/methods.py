@@ -371,11 +371,13 @@ def _duel(results: Results) -> Iterator[str]:
             tuners=sorted(set(rows["tuner"])),
             budget=int(rows["budget"].max()),
         )
-    if starts := [name for name in board["model"] if name.endswith("-start")]:
-        yield Message(
-            "The rows {names:999} differ only in how the network's starting weights were chosen.",
-            names=sorted(starts),
-        )
+    for _, rows in board.groupby("base") if "start" in board else ():
+        if rows["start"].nunique() > 1:
+            yield Message(
+                "The rows {names:999} differ only in how the network's starting weights were "
+                "chosen.",
+                names=sorted(rows["model"]),
+            )
     yield Message("Random search and the untuned model took part as controls.")
 
 

@@ -174,7 +174,9 @@ def test_the_export_says_what_a_rerun_lacks(home, monkeypatch):
     assert list(folder.rglob("表 1.csv")) == []
 
 
-@pytest.mark.parametrize("name", ["plugin", "forecast", "suite"])
+@pytest.mark.parametrize(
+    "name", ["plugin", *(pytest.param(n, marks=pytest.mark.slow) for n in ("forecast", "suite"))]
+)
 def test_results_of_the_first_release_rerun_once_their_inputs_are_supplied(name, home):
     with tarfile.open(ROOT / "tests/released/0.1.0.tar.xz") as archive:
         wanted = (m for m in archive if "/" not in m.name or f"results/{name}/" in m.name)
@@ -191,6 +193,27 @@ def test_results_of_the_first_release_rerun_once_their_inputs_are_supplied(name,
     new = getattr(harness, old.command)(folder / "rerun/experiment.toml", **QUIET)
     assert set(new.leaderboard["model"]) == set(old.leaderboard["model"])
     assert set(new.predictions["actual"].round(6)) == set(old.predictions["actual"].round(6))
+
+
+@pytest.mark.slow
+def test_every_results_folder_of_the_first_release_is_exported(tmp_path):
+    with tarfile.open(ROOT / "tests/released/0.1.0.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    for folder in (tmp_path / "results").iterdir():
+        with pytest.warns(UserWarning):
+            paper = harness.export(folder, out=tmp_path / "papers" / folder.name)
+        assert harness.load_results(folder).verdict[0] in all_text(word_file(paper))
+        assert list(paper.glob("figures/*.png"))
+
+
+@pytest.mark.slow
+def test_an_explanation_comes_with_its_words_figures_and_formula(tmp_path):
+    harness.explain(results := bench(yearly(), "linear").path)
+    folder = harness.export(results, out=tmp_path)
+    text = all_text(word_file(folder))
+    assert all(part in text for part in ("linear relies most on", "Shapley values of linear"))
+    assert (folder / "formulas/linear.txt").exists()
+    assert "harness explain again --model linear" in (folder / "rerun/README.md").read_text()
 
 
 def english(text):

@@ -42,10 +42,11 @@ def test_one_split_and_its_metric(over_time):
     assert "MAE" not in text
 
 
-def test_a_hybrid_says_what_it_searched(awkward):
+def test_a_hybrid_says_what_it_searched_and_the_tests_their_level(awkward):
     text = methods(awkward)
     assert "For gwo-svr, GWO searched C" in text
     assert "in 2 trials" in text
+    assert "at the 5% level" in text
 
 
 def test_variants_samples_and_the_users_folds():

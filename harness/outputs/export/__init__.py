@@ -49,12 +49,12 @@ def caption(results: Results, table: DisplayTable) -> str:
     if results.command == "suite":
         count = len(results.studies)
         opening = Message(
-            "{title}, on {count} data {count:set|sets}.", title=table.title, count=count
+            "{title} ({count} data {count:set|sets}).", title=table.title, count=count
         )
     else:
         target = methods.target_name(results)
         opening = Message("{title}. Target: {target}.", title=table.title, target=target)
-    sentences = [opening, *_levels(results, table)]
+    sentences = [opening, *_conditions(results, table)]
     if (warning := facts.leak_warning(results)) and say(warning) not in table.title:
         sentences.append(Message("{sentence}.", sentence=warning))
     return say(paragraph(sentences))
@@ -66,7 +66,7 @@ def note(table: DisplayTable, remark: str = "") -> str:
     return say(paragraph(filter(None, [table.note, remark if of_models else ""])))
 
 
-def _levels(results: Results, table: DisplayTable) -> Iterator[str]:
+def _conditions(results: Results, table: DisplayTable) -> Iterator[str]:
     columns, protocol = set(results.table(table.name)), results.studies[0]["protocol"]
     shown = {str(column) for column in table.values}
     level = None
@@ -80,6 +80,11 @@ def _levels(results: Results, table: DisplayTable) -> Iterator[str]:
         yield Message("Intervals are at the {level:g}% level.", level=100 * level)
     if shown & {"tied_with_best", "p_adjusted", "finding"}:
         yield Message("Tests are at α = {alpha:g}.", alpha=protocol["alpha"])
+    if table.name == "leaderboard" and results.command == "suite":
+        yield Message(
+            "Across the data sets, errors and skill are averaged geometrically, and other scores "
+            "by their median."
+        )
     if table.name in FORECASTS:
         yield Message("The model is {model}.", model=results.forecast["model"].iloc[0])
     if "p_above" in columns:

@@ -67,7 +67,7 @@ def _left_out(results: Results, models: Iterable[str] | str | None) -> str:
 def _word_file(
     results: Results, sections: list[outline.Section], pictures: dict[str, bytes], remark: str
 ) -> bytes:
-    paper = Manuscript(say(results.title))
+    paper = Manuscript(say(_title(results)))
 
     def add_table(table: DisplayTable) -> str:
         return paper.table(table, export.caption(results, table), export.note(table, remark))
@@ -128,6 +128,13 @@ def _word_file(
     return paper.file()
 
 
+def _title(results: Results) -> str:
+    if results.command == "suite":
+        return Message("Comparison on {count} data {count:set|sets}", count=len(results.studies))
+    title = results.run["dataset"]["title"]
+    return title or Message("Predicting {target}", target=methods.target_name(results))
+
+
 def _add_explanations(paper: Manuscript, results: Results) -> None:
     for model in results.run.get("explanations", {}):
         if model not in set(results.leaderboard["model"]):
@@ -142,9 +149,9 @@ def _add_explanations(paper: Manuscript, results: Results) -> None:
 
 
 def _models(results: Results) -> DisplayTable | None:
-    """What each model is, where the results record that."""
+    """What each model is, where the results record that. A duel's rows share their models."""
     board = scored(results.leaderboard)
-    if "summary" not in board or not board["summary"].any():
+    if results.command == "duel" or "summary" not in board or not board["summary"].any():
         return None
     values = board[["model", "summary"]].sort_values("model")
     heads = {"model": Message("Model"), "summary": Message("Description")}
