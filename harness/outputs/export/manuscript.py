@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.text import Text
 
 from harness.messages import Message, paragraph
-from harness.outputs import export, figures, methods, outline, tables
+from harness.outputs import export, facts, figures, methods, outline, tables
 from harness.outputs.explanations import word_explanation
 from harness.outputs.export.word import TEXT_WIDTH, Manuscript
 from harness.outputs.figures.chart import Chart, ChartFigure
@@ -67,7 +67,7 @@ def _left_out(results: Results, models: Iterable[str] | str | None) -> str:
 def _word_file(
     results: Results, sections: list[outline.Section], pictures: dict[str, bytes], remark: str
 ) -> bytes:
-    paper = Manuscript(say(_title(results)))
+    paper = Manuscript(say(facts.title(results)))
 
     def add_table(table: DisplayTable) -> str:
         return paper.table(table, export.caption(results, table), export.note(table, remark))
@@ -126,13 +126,6 @@ def _word_file(
         )
         paper.text(say(elsewhere))
     return paper.file()
-
-
-def _title(results: Results) -> str:
-    if results.command == "suite":
-        return Message("Comparison on {count} data {count:set|sets}", count=len(results.studies))
-    title = results.run["dataset"]["title"]
-    return title or Message("Predicting {target}", target=methods.target_name(results))
 
 
 def _add_explanations(paper: Manuscript, results: Results) -> None:
