@@ -115,7 +115,7 @@ class Command:
         run["fingerprint"] = facts["fingerprint"]
         run["dataset"], run["protocol"] = facts["dataset"], facts["protocol"]
         cells = [each.failure.reason for each in evaluations if each.failure]
-        cells += [each.entry.model.summary for each in evaluations]
+        cells += [each.entry.summary for each in evaluations]
         return Results(
             run,
             Tables(study, evaluations).all() | explained_tables(evaluations),

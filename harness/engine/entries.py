@@ -37,6 +37,7 @@ class Entry:
     ranges: Space = field(default_factory=dict)  # the user's ranges and choices
     variant: str | None = None  # its name among the study's variants
     starts: Mapping[str, Tuner] = field(default_factory=dict)  # for the starting weights
+    summary: str = ""  # the model's; or its base's, if the row changes a hybrid's search
     built_in: bool = False  # whether the model is ours, whatever tunes it
     code: str = ""  # a digest of whatever code is not ours
 
@@ -152,7 +153,11 @@ class Entries:
         except TypeError:  # a function or another object, whose repr does not show what it does
             code += object_digest((fixed, ranges))
         ours, budget = self.registry.digest(item) == "", self._budget(item)
-        return Entry(label, item, tuner, budget, fixed, ranges, None, starts, ours, code)
+        changed = tuner.name != getattr(item.tuner, "name", item.tuner) or "start" in fixed
+        about = self.registry.models.get(item.lineage.base or "", item) if changed else item
+        return Entry(
+            label, item, tuner, budget, fixed, ranges, None, starts, about.summary, ours, code
+        )
 
     def tuner(self, item: Any) -> Tuner:
         if isinstance(item, str):

@@ -92,7 +92,7 @@ class Tables:
             complexity=entry.model.lineage.complexity,
             variant=entry.variant is not None,
             own=not entry.built_in or entry.label != entry.model.name,
-            summary=entry.model.summary,
+            summary=entry.summary,
         )
         yearly = each.recipe.cv == "rolling" and self.table.season == 1 and not self.table.classes
         if entry.built_in and yearly:  # the record was measured on such tables
