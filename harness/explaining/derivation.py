@@ -57,6 +57,9 @@ def _add_equation(formula: Formula, equation: Equation, columns: Mapping[int, st
         if found := re.fullmatch(r"b(\d+)", symbol):
             term = formula.inputs[columns[int(found[1])].replace("d_", "in_")].name
         formula.coefficients.append(Coefficient(symbol, term))
+    for symbol, name in formula.names.items():  # a feature may be called `a`, as a coefficient is
+        if name in (*equation.lines, *equation.coefficients, "k"):
+            formula.names[symbol] = f"[{name}]"
     formula.symbolic = True
     return list(equation.lines)[-1]
 
@@ -204,6 +207,7 @@ class _TableFormulas:
         lines["code"] = f"max({', '.join(f'{code} * (p_{code} == best)' for code in codes)})"
         choices = ", ".join(f"class_{code}" for code in range(len(labels)))
         formula.lines["out_y"] = f"choose(code + 1, {choices})"
+        formula.unwritten = () if self.response.lags else ("best", "code", "out_y")
         formula.names["out_y"], formula.outputs["predicted"] = "predicted", "out_y"
         for code, label in enumerate(labels):
             formula.constants[f"class_{code}"] = label

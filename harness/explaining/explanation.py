@@ -45,6 +45,9 @@ class Explanation:
         response, table, shapley = self.response, self.table, self._shapley
         numeric = [at for at, column in enumerate(response.columns) if column.labels is None]
         inflation = variance_inflation(response.values[:, numeric])
+        if self.formulas and not isinstance(response, TableResponse):  # its formula links levels
+            levels = table.X[self.model.window.observed][:, self.model.used]
+            inflation = np.fmax(inflation, variance_inflation(levels))
         return ExplanationRecord(
             explains=response.form,
             forms={column.name: column.form for column in response.columns},

@@ -56,6 +56,7 @@ class Formula:
     starts: list[Start] = field(default_factory=list)  # none if rows have no order
     form: str = "level"  # what the coefficients give: level, growth, difference or log-odds
     symbolic: bool = False  # whether it is written with letters, and their values below
+    unwritten: tuple[str, ...] = ()  # lines that only a spreadsheet needs
 
     def compute(self, rows: Iterable[Values], start: Start | None = None) -> Iterator[Values]:
         """Every symbol's value, for each row of inputs. After `start`, rows follow each other."""

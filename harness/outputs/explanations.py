@@ -117,12 +117,7 @@ def _formula(results: Results, model: str, found: ExplanationRecord) -> list[Mes
         )
     )
     if formula["form"] == "growth":
-        sentences.append(
-            Message(
-                "Its coefficients link growth to growth: each is about the % change in the target "
-                "when a feature grows by 1%."
-            )
-        )
+        sentences.append(Message("Its coefficients give the target's growth, not its level."))
     elif formula["form"] == "difference":
         sentences.append(Message("Its coefficients give the target's change, not its level."))
     elif formula["form"] == "log-odds":

@@ -44,7 +44,10 @@ def equation(formula: Formula) -> list[str]:
     lines = [
         f"{written(symbol)} = {re.sub(r'([+] )?(?<![0-9.])([A-Za-z_][A-Za-z_0-9]*)', word, tidy)}"
         for symbol, line in formula.lines.items()
-        if (tidy := line.replace(" ** ", "^").replace("==", "=")) and line not in formula.lines
+        if line not in formula.lines and symbol not in formula.unwritten
+        for tidy in [
+            re.sub(r"(?<!\w)\((\w+)\)", r"\1", line).replace(" ** ", "^").replace("==", "=")
+        ]
     ]
     if not formula.symbolic:
         return lines

@@ -11,7 +11,7 @@ from harness.protocol.gaps import UNEXPLAINED, GapFiller
 from harness.protocol.window import Window
 
 # How far a row may go. A few rows show less of what is possible, so they allow more.
-MARGIN, MARGIN_OF_FEW = 0.1, 4.0  # past a column's range: a share of it, plus this over the rows
+MARGIN = 0.1  # past a column's range, as a share of it
 RATIO, RATIO_OF_FEW = 1.25, 30.0  # below the least of a column that is always positive
 REMOTE, REMOTE_OF_FEW = 1.3, 10.0  # times the distance that 99% of the training rows stay within
 ROUNDING = 2e-3  # in standard deviations: an exact relation between columns may be broken by this
@@ -45,7 +45,8 @@ class Domain:
         self.rarely_missing = np.isnan(training).mean(axis=0) < USUAL_GAPS
         self.low, self.high = np.fmin.reduce(training), np.fmax.reduce(training)
         rows, levels = len(training), np.array([column.form == "level" for column in columns], bool)
-        margin = (MARGIN + MARGIN_OF_FEW / rows) * (self.high - self.low) + 1e-6 * abs(self.high)
+        share = MARGIN + (3 + 2 * np.log(len(columns))) / rows  # each column is a chance to stray
+        margin = share * (self.high - self.low) + 1e-6 * abs(self.high)
         self.least, self.most = self.low - margin, self.high + margin
         smallest = np.maximum(self.least, self.low / (RATIO + RATIO_OF_FEW / rows))
         self.least = np.where(levels & (self.low >= 0), smallest, self.least)
@@ -165,7 +166,8 @@ class Domain:
         unknown = gaps & self.rarely_missing
         unsettled = versions[:, :, self.numeric].var(axis=1) / self.scale**2 > UNEXPLAINED
         unknown[np.ix_(rows, self.numeric)] &= unsettled
-        unknown[gaps.all(axis=1)] = True
+        figures = self.numeric | ~self.numeric.any()
+        unknown[np.ix_(gaps[:, figures].all(axis=1), figures)] = True  # nothing is left to go by
         for row in np.flatnonzero(unknown.any(axis=1)):
             own = [column for column, gap in zip(self.columns, unknown[row], strict=True) if gap]
             names = [column.name for column in own]

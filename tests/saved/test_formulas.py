@@ -152,8 +152,8 @@ def test_libreoffice_computes_what_predict_does(bench, tmp_path):
     for case, (places, made) in expected.items():
         sheet = pd.read_excel(tmp_path / "out" / f"{case}.xlsx", header=2)
         for column in made.filter(regex="^(predicted|p_)"):
-            assert sheet[column][places].tolist() == pytest.approx(
-                made[column].tolist(), rel=1e-8
-            ), case
+            wanted = made[column].tolist()
+            wanted = pytest.approx(wanted, rel=1e-8) if made[column].dtype == float else wanted
+            assert sheet[column][places].tolist() == wanted, case
         if len(places) == 20:  # rows that nobody typed in stay empty
             assert sheet.predicted[20:].isna().all()

@@ -36,9 +36,10 @@ def test_each_kind_of_unusual_row_is_flagged_with_its_reason(lab):
         "water is 95, outside": [95, 2, 2, 1],
         "each possible": [15, 50, 60, 20],
         "no usable value of gas and carbon": [6, None, None, 12],
+        "no usable value of water, gas, carbon and ash": [None] * 4,
     }
     made = harness.predict(lab, pd.DataFrame(cases.values(), columns=SHARES))
-    assert made.in_range.tolist() == [True, False, False, False, False]
+    assert made.in_range.tolist() == [True] + [False] * 5
     assert made.reason[0] == ""
     assert all(words in reason for words, reason in zip(cases, made.reason, strict=True))
     width = made.upper - made.lower
