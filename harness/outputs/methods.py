@@ -65,9 +65,13 @@ def paragraphs(results: Results) -> list[str]:
         version=results.run["versions"].get("model-harness", "?"),
         seed=results.run["settings"]["seed"],
     )
+    parts.append([software])
     joined = parts[:1]
-    for part in [*parts[1:], [software]]:  # one sentence is no paragraph
-        joined += [part] if len(part) > 1 else [joined.pop() + part]
+    for part in parts[1:]:
+        if len(part) > 1:
+            joined.append(part)
+        else:  # one sentence is no paragraph
+            joined[-1] += part
     return [say(paragraph(part)) for part in joined]
 
 
