@@ -42,6 +42,7 @@ _ESCAPES = {
     "`": r"\textasciigrave{}",
     "–": "--",
     "−": "$-$",
+    "～": r"$\sim$",
     "′": "$'$",
     "⁄": "/",
     "°": r"$^\circ$",
@@ -124,7 +125,7 @@ def _prose(text: str) -> str:
     """A long name may break, so that it never runs into the margin."""
     pieces = words(tables.label(text))
     breaks = (
-        r"\allowbreak{}" if before[-1] != " " and before[-1].isascii() and after != " " else ""
+        r"\allowbreak{}" if (edge := before[-1] + after[0]).isascii() and " " not in edge else ""
         for before, after in pairwise(pieces)
     )
     return "".join(escaped(piece) + next(breaks, "") for piece in pieces)

@@ -13,8 +13,9 @@ from harness.outputs.tables import DisplayTable
 
 PADDING = 0.9  # between columns
 LONGEST_WORD = 10.0  # a longer one may break anywhere
+SHORT_HEADING = 4.5  # stays on one line, as four Chinese characters should
 COMFORTABLE = 13.0  # a column of text wraps to this width before the table is cut
-_WORDS = re.compile(r"[\u2e80-\uffef][，。、；：）]*|[^\s_/+\u2e80-\uffef]+[_/+]*\s*|.")
+_WORDS = re.compile(r"（?[\u2e80-\uffef][，。、；：）]*|[^\s_/+\u2e80-\uffef]+[_/+]*\s*|.")
 _NAME = re.compile(r"\w+", re.ASCII)  # Word does not break a line at an underscore
 _ONE_DIGIT = str.maketrans("123456789", "0" * 9)  # they all have one width
 # A little over the widths of Computer Modern, which is wider than Times
@@ -140,6 +141,7 @@ def _needs(head: str, cells: list[str], numeric: bool, slack: float) -> tuple[fl
     names = (min(width(name), COMFORTABLE) for text in texts for name in _NAME.findall(text))
     least = slack * max([1, *map(width, pieces), *names])
     wrap_at = 1.5 * COMFORTABLE if numeric else COMFORTABLE
-    liked = max(least, min(longest, wrap_at), min(width(head) / 2.4, COMFORTABLE))
+    heading = width(head) if width(head) < SHORT_HEADING else width(head) / 2.4
+    liked = max(least, min(longest, wrap_at), min(heading, COMFORTABLE))
     whole = max(liked, slack * longest)
     return least, liked, whole, max(whole, slack * width(head))
