@@ -331,7 +331,7 @@ class SeriesLearner(Learner):
 
     def spread(self, fitted: Fitted, paths: Paths) -> np.ndarray | None:
         estimators = [fitted.estimators.get(group) for group in paths.group.tolist()]
-        if not all(hasattr(estimator, "spread") for estimator in estimators):
+        if not all(callable(getattr(each, "spread", None)) for each in estimators):
             return None
         by_path = [
             self._seeded(partial(getattr(estimator, "spread"), X))  # noqa: B009
