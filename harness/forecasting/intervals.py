@@ -127,7 +127,7 @@ def from_spread(
     lower, upper = np.clip(np.where(drivers_forecast, spread.T[-2:], spread.T[:2]), *bounds)
     predicted = np.clip(predicted, *bounds)
     points = Band(np.minimum(lower, predicted), np.maximum(upper, predicted))
-    positive = np.asarray(~(_histories(table) <= 0).any(axis=1))
+    positive = _is_positive(_histories(table))
     return Distribution(group, predicted, points, positive[group] & (points.lower > 0), bounds)
 
 
@@ -165,7 +165,7 @@ def over_time(
     group, period = rows
     steps = period - table.last_observed(np.arange(len(table.y)))[group]
     histories, tested = _histories(table), table.group[errors.row]
-    ratios = ~(histories <= 0).any(axis=1)  # for each group: whether all is positive
+    ratios = _is_positive(histories)  # for each group: whether its errors are taken as ratios
     ratios[np.r_[tested[errors.predicted <= 0], group[predicted <= 0]]] = False
 
     growth = _growth(table, errors, by_group)
@@ -195,6 +195,10 @@ def _histories(table: Table) -> np.ndarray:
     histories = np.full((table.group.max() + 1, table.span), np.nan)
     histories[table.group, table.periods] = table.y
     return histories
+
+
+def _is_positive(histories: np.ndarray) -> np.ndarray:
+    return np.count_nonzero(histories <= 0, axis=1) == 0
 
 
 def _scaled(values: np.ndarray, ratios: np.ndarray) -> np.ndarray:
