@@ -107,7 +107,8 @@ def _of_trees(response: TableResponse, outputs: np.ndarray, texts: bool) -> Shap
     explainer.data = X[background].astype(explainer.model.input_dtype).astype(float)
     explainer.data_missing = np.isnan(explainer.data)
     base, found = outputs[background].mean(axis=0), []
-    for rows in filter(len, np.split(explained, [10])):  # a few first, to give up early
+    # In batches, so as to give up early. shap also prints a progress bar during a long call.
+    for rows in np.array_split(explained, len(explained) // 30 + 1):
         own = explainer.shap_values(X[rows], check_additivity=False) * design.scale
         if np.size(own) != len(rows) * X.shape[1] * outputs.shape[1]:
             return None
