@@ -228,8 +228,8 @@ class Settings(BaseModel):
     metric: str | None = _option(
         None,
         "NAME",
-        "what models are tuned, ranked and tested by: mae, rmse, mape, smape, mase or r2; "
-        "for classes, accuracy, balanced_accuracy, f1, auc or log_loss",
+        "what models are tuned, ranked and tested by, such as mae, rmse, mape, smape, mase, r2 "
+        "or, for classes, accuracy, balanced_accuracy, f1, auc and log_loss",
     )
     alpha: float = _option(0.1, "LEVEL", "the level of the tests (default: 0.1)", gt=0, le=0.5)
 
@@ -284,6 +284,8 @@ class Settings(BaseModel):
     @classmethod
     def _known_folds(cls, value: Any) -> Any:
         if value in FOLD_KINDS if isinstance(value, str) else hasattr(value, "split"):
+            if isinstance(value, type):
+                raise ValueError(f"give an instance, such as {value.__name__}(5)")
             return value
         raise ValueError(f"use {', '.join(FOLD_KINDS)} or, in Python, a scikit-learn splitter")
 

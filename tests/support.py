@@ -9,7 +9,7 @@ import pandas as pd
 
 import harness
 from harness.data import sources
-from harness.engine.record import study_record
+from harness.engine.notes import study_record
 from harness.protocol.study import Study
 from harness.results.run import FORMAT_VERSION
 

@@ -79,7 +79,7 @@ def _shuffled(study: Study, notes: list[str]) -> Study | None:
     changes = _NO_FOLDS | {
         "inner_folds": None,
         "horizon": None,
-        "metric": None if study.metric.name == "mase" else study.settings.metric,
+        "metric": study.settings.metric if study.metric.on_fits else None,
         "cv": "kfold",
         "repeats": 1,
         "drivers": "known",

@@ -1,6 +1,6 @@
 """What every command that fits models shares: its settings, data, workers and outputs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from datetime import datetime
 from functools import cached_property
@@ -12,7 +12,7 @@ from harness.data import sources
 from harness.engine.cache import Cache
 from harness.engine.entries import Entries, Entry
 from harness.engine.evaluation import Evaluation
-from harness.engine.record import explained_tables, notes_on, study_record
+from harness.engine.notes import explained_tables, notes_on, study_record
 from harness.engine.scheduler import Scheduler
 from harness.engine.tables import Tables
 from harness.engine.workers import Pool
@@ -72,11 +72,13 @@ class Command:
             asked = tuple(usual or default_lineup(table.task, over_time, table.season))
         return Entries(study, self.registry).rows(asked or ())
 
-    def claim(self, name: str, evaluations: Iterable[Evaluation]) -> None:
+    def claim(self, name: str, evaluations: Sequence[Evaluation]) -> None:
         """Before any work, make sure that the results will have somewhere to go."""
         asked = {k: v for k, v in self.settings.record().items() if k not in RUNNING}
+        studies = {id(each.study): each.study for each in evaluations}
         work = [(each.study.dataset.fingerprint, each.entry.code) for each in evaluations]
-        self._key = digest_of(self.name, asked, work, harness_digest())
+        folds = [fold.key for study in studies.values() for fold in study.plan.folds]
+        self._key = digest_of(self.name, asked, work, folds, harness_digest())
         self._folder = files.claim(self.settings.out, name, self._key)
 
     def evaluate(self, evaluations: Sequence[Evaluation]) -> None:

@@ -58,7 +58,7 @@ def _rows(entries: Entries) -> dict[str, Row]:
     yardsticks = list(map(entries.tuner, YARDSTICKS))
     rows: list[Row] = []
     for entry in named:
-        if "+" in entry.label:
+        if "+" in entry.label and entry.variant is None:
             raise InputError(
                 f"A duel pairs every model with every tuner, so {entry.label!r} cannot name its "
                 "own. Give the model to --models and the tuner to --tuners."

@@ -17,7 +17,6 @@ from harness.forecasting.totals import Total
 from harness.models import FORECASTER
 from harness.outputs.forecast_verdict import word_forecast
 from harness.outputs.verdicts import word_bench
-from harness.protocol.study import Study
 from harness.results import Results
 from harness.settings import Settings
 
@@ -31,9 +30,7 @@ def forecast(source: Any, **options: Any) -> Results:
     with Command("forecast", source, options) as command:
         dataset, settings = command.dataset, command.settings
         _check_forecastable(dataset, settings)
-        # A variant may use a driver that the other models do not.
-        with_every_driver = Study.of(dataset, settings, 1).dataset if settings.variants else dataset
-        scope = scope_for(with_every_driver, settings)
+        scope = scope_for(dataset, settings)
         total = Total.of(scope, settings) if settings.total else None
         futures = futures_for(scenarios_for(scope, settings), scope, settings.driver_model)
         studies = Studies(dataset, settings, futures)

@@ -1,7 +1,7 @@
 """A cleaned table whose columns have roles: what the data layer hands to the protocol."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -39,6 +39,8 @@ class Dataset:
     places: np.ndarray | None = None  # each row's position in the source, if they were sorted
     sample: str | None = None  # the column that names a sample which was measured several times
     linked: np.ndarray | None = None  # `observations`, where some have several rows
+    # By variant, the features that it leaves to others. None stands for the remaining models.
+    unused: Mapping[str | None, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def task(self) -> str:
@@ -48,16 +50,6 @@ class Dataset:
     def source_order(self) -> np.ndarray:
         """The numbers of the frame's rows, in the order in which the user gave them."""
         return np.arange(len(self.frame)) if self.places is None else np.argsort(self.places)
-
-    def features_named(
-        self, features: Sequence[str] | None, drop: Sequence[str] = ()
-    ) -> tuple[str, ...]:
-        """The features that --features and --drop would give. None keeps today's."""
-        from harness.data import roles
-
-        taken = {self.time: "time column", self.group: "group column", self.target: "target"}
-        taken = {self.sample: "sample column", **taken}
-        return roles.named_features(self.frame, features, drop, taken, lambda: self.features)
 
     @cached_property
     def observations(self) -> np.ndarray:

@@ -82,6 +82,10 @@ def dataset_of(prepared: Prepared, source: Source, settings: Settings) -> Datase
         places=axes.places,
         sample=prepared.roles.sample,
         linked=linked,
+        unused={
+            name: tuple(feature for feature in prepared.roles.features if feature not in own)
+            for name, own in prepared.roles.used.items()
+        },
     )
     doubts = checks.cautions(dataset, trending=bool(axes.time) or axes.ignores_time)
     return replace(dataset, cautions=(*card.cautions, *axes.cautions, *doubts))
@@ -96,7 +100,7 @@ def _observations(
         return None, []
     replicates = settings.sample is None and not axes.ignores_time
     numbers, notes = samples.observations(
-        frame, target, prepared.roles.features, sample, replicates
+        frame, target, list(dict.fromkeys(prepared.roles.used.values())), sample, replicates
     )
     return (None if numbers.max() + 1 == len(frame) else numbers), notes
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -23,9 +24,15 @@ from harness.settings import Settings
 class Roles:
     """What the columns beside the time, the group and the target are for."""
 
-    features: tuple[str, ...] = ()
+    # By variant; None stands for the models that are not variants.
+    used: dict[str | None, tuple[str, ...]] = field(default_factory=dict)
     sample: str | None = None
     identifiers: list[str] = field(default_factory=list)
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """Those that any model uses."""
+        return tuple(dict.fromkeys(name for own in self.used.values() for name in own))
 
 
 def reserved(frame: pd.DataFrame, settings: Settings) -> list[str]:
@@ -56,8 +63,9 @@ def assign(
     named = [x for x in frame if x == roles.sample or x in axes.keys or _identifies(reasons.get(x))]
     roles.identifiers = [name for name in named if name not in placing]
 
-    def usual() -> list[str]:
-        offered = card.features if card.features and settings.features is None else free
+    @cache
+    def usual(carded: bool) -> list[str]:
+        offered = card.features if card.features and carded else free
         offered = [name for name in offered if name in reasons and name not in dropped]
         if axes.time and not any(_changes(frame, x, axes) for x in offered if not reasons[x]):
             reasons.update({name: _Unused.STILL for name in offered if not reasons[name]})
@@ -66,13 +74,22 @@ def assign(
                 table.notes.append(_unused_note(reason, found, axes))
         return [name for name in offered if not reasons[name]]
 
-    chosen = named_features(frame, settings.features, settings.drop, {**taken, **placing}, usual)
-    roles.features = tuple(name for name in chosen if name != roles.sample)
+    def chosen(asked: Sequence[str] | None, drop: Sequence[str]) -> tuple[str, ...]:
+        found = _named(frame, asked, drop, taken | placing, lambda: usual(asked is None))
+        return tuple(name for name in found if name != roles.sample)
+
+    roles.used[None] = chosen(settings.features, settings.drop)
+    for name, variant in settings.variants.items():
+        roles.used[name] = (
+            chosen(settings.features, (*settings.drop, *variant.drop))
+            if variant.features is None
+            else chosen(variant.features, variant.drop)
+        )
     roles.identifiers = [name for name in roles.identifiers if name not in roles.features]
     return roles
 
 
-def named_features(
+def _named(
     frame: pd.DataFrame,
     asked: Sequence[str] | None,
     drop: Sequence[str],

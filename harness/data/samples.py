@@ -124,12 +124,13 @@ def numbers_replicates(column: pd.Series) -> bool:
 def observations(
     frame: pd.DataFrame,
     target: str,
-    features: Sequence[str],
+    feature_sets: Sequence[Sequence[str]],
     sample: str | None,
     replicates: bool,
 ) -> tuple[np.ndarray, list[Message]]:
     """A number for each row, shared by the rows of one observation, and what was found.
-    `replicates` also joins rows whose features are the same, or nearly so."""
+    `replicates` also joins rows whose features are the same, or nearly so. Rows that are
+    alike in any one variant's features are joined for all."""
     numbers, notes = np.arange(len(frame)), []
 
     def join(codes: np.ndarray | None) -> int:
@@ -152,7 +153,7 @@ def observations(
                 count=numbers.max() + 1,
             )
         )
-    if count := join(_equal_rows(frame[[*features, target]])):
+    if count := sum(join(_equal_rows(frame[[*own, target]])) for own in feature_sets):
         notes.append(
             Message(
                 "{count} {count:row is a copy|rows are copies} of another row, in the features and "
@@ -160,21 +161,22 @@ def observations(
                 count=count,
             )
         )
-    if replicates and features:
+    count = 0
+    for features in filter(None, feature_sets if replicates else ()):
         equal = _equal_rows(frame[list(features)].iloc[np.unique(numbers, return_index=True)[1]])
-        count = join(None if equal is None else equal[numbers])
+        count += join(None if equal is None else equal[numbers])
         if not sample:
             count += join(_marked_rows(frame, features, target))
         count += join(_close_rows(frame, features, target, numbers))
-        if count:
-            notes.append(
-                Message(
-                    "{count} {count:row has|rows have} the same features as another row, or nearly "
-                    "the same. Such rows are taken as measurements of one sample and stay in one "
-                    "fold. To change this, add --sample none.",
-                    count=count,
-                )
+    if count:
+        notes.append(
+            Message(
+                "{count} {count:row has|rows have} the same features as another row, or nearly "
+                "the same. Such rows are taken as measurements of one sample and stay in one "
+                "fold. To change this, add --sample none.",
+                count=count,
             )
+        )
     return numbers, notes
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
@@ -35,8 +35,10 @@ class Entry:
     budget: int
     fixed: Params = field(default_factory=dict)  # the user's values
     ranges: Space = field(default_factory=dict)  # the user's ranges and choices
+    given_as: frozenset[str] = frozenset()  # the keys of `params` that these came from
     variant: str | None = None  # its name among the study's variants
     starts: Mapping[str, Tuner] = field(default_factory=dict)  # for the starting weights
+    names_tuner: bool = False  # whether its name says how it is searched, as svr+pso does
     summary: str = ""  # the model's; or its base's, if the row changes a hybrid's search
     built_in: bool = False  # whether the model is ours, whatever tunes it
     code: str = ""  # a digest of whatever code is not ours
@@ -119,28 +121,41 @@ class Entries:
             for each in self._under_each_tuner(entry) if each_tuner else [entry]:
                 _add(rows, each)
         for name, variant in self.settings.variants.items():
-            entry = self.entry(_adapter_for(variant.model, taken), variant.params)
+            entry = self.entry(_adapter_for(variant.model, taken), variant.params, label=name)
+            entry, *more = self._under_each_tuner(entry) if each_tuner else [entry]
+            if more:
+                raise InputError(
+                    f"The variant {name!r} is one row, so it cannot take several --tuners. "
+                    f'Name its tuner, as in model = "{entry.base}+{entry.tuner.name}".'
+                )
             _add(rows, replace(entry, label=name, variant=name))
         if not rows:
             raise InputError("--models is empty. Name at least one; `harness models` lists them.")
-        known = {*rows, *(entry.model.name for entry in rows.values())}
-        for name in self.settings.params.keys() - known:
-            self._named(name.strip().lower())
+        for key in self.settings.params.keys() - {k for row in rows.values() for k in row.given_as}:
+            if key not in rows:
+                self._named(key.strip().lower())  # refuses a name that means nothing
         return list(rows.values())
 
     def entry(
-        self, item: str | Model, params: Params | None = None, tuner: Tuner | None = None
+        self,
+        item: str | Model,
+        params: Params | None = None,
+        tuner: Tuner | None = None,
+        label: str | None = None,
     ) -> Entry:
-        """`params` and `tuner` override those of the name and the settings."""
+        """`params`, `tuner` and `label` override those of the name and the settings."""
         from harness.models.provenance import object_digest
 
-        label, named = item.strip().lower() if isinstance(item, str) else item.name, Params()
+        name, named = item.strip().lower() if isinstance(item, str) else item.name, Params()
         if isinstance(item, str):
-            item, named_tuner, named = self._named(label)
+            item, named_tuner, named = self._named(name)
             tuner = tuner or named_tuner
-            if item.lineage.counterpart and self.study.table.task not in item.tasks:
-                item = self.registry.model(item.lineage.counterpart)
-        fixed, ranges = self._split(item, named | self._params(item, label) | (params or {}))
+        names_tuner, models = bool(tuner or named or item.lineage.base), [item]
+        if item.lineage.counterpart and self.study.table.task not in item.tasks:
+            models.insert(0, item := self.registry.model(item.lineage.counterpart))
+        keys = self._keys(models, [name.partition("+")[0], name, label or name])
+        layers = [named, *(self.settings.params[key] for key in keys), params or {}]
+        fixed, ranges = self._split(item, layers)
         if tuner is None:
             usual = self.tuner(item.tuner)
             tuner = self.tuner(USUAL_TUNER) if ranges and usual.search is None else usual
@@ -156,7 +171,18 @@ class Entries:
         changed = tuner.name != getattr(item.tuner, "name", item.tuner) or "start" in fixed
         about = self.registry.models.get(item.lineage.base or "", item) if changed else item
         return Entry(
-            label, item, tuner, budget, fixed, ranges, None, starts, about.summary, ours, code
+            label=label or name,
+            model=item,
+            tuner=tuner,
+            budget=budget,
+            fixed=fixed,
+            ranges=ranges,
+            given_as=frozenset(keys),
+            starts=starts,
+            names_tuner=names_tuner,
+            summary=about.summary,
+            built_in=ours,
+            code=code,
         )
 
     def tuner(self, item: Any) -> Tuner:
@@ -178,18 +204,16 @@ class Entries:
         plain = is_named and entry.start in (None, "none") and entry.variant is None
         stem = entry.base if plain else entry.label
         label = f"{stem}+{tuner.name}"
-        params = {**entry.fixed, **entry.ranges, **self.settings.params.get(label, {})}
-        return replace(self.entry(entry.model, params, tuner), label=label, variant=entry.variant)
+        own = [self.settings.params[key] for key in self._keys([], [label])]
+        fixed, ranges = self._split(entry.model, [{**entry.fixed, **entry.ranges}, *own])
+        row = self.entry(entry.model, {**fixed, **ranges}, tuner, label)
+        return replace(row, variant=entry.variant, given_as=row.given_as | entry.given_as)
 
-    def _under_each_tuner(self, entry: Entry) -> Iterator[Entry]:
+    def _under_each_tuner(self, entry: Entry) -> list[Entry]:
         """A name that says its own tuner, as `svr+pso` and `pso-svr` do, stays as it is."""
-        plain = entry.model.lineage.base is None and self.registry.find(entry.label) is not None
-        plain = plain and "+" not in entry.label
-        handed_over = self.registry.digest(entry.model) is None
-        if self.tuners and (entry.model.space or entry.ranges) and (plain or handed_over):
-            yield from (self.retuned(entry, tuner) for tuner in self.tuners)
-        else:
-            yield entry
+        if self.tuners and (entry.model.space or entry.ranges) and not entry.names_tuner:
+            return [self.retuned(entry, tuner) for tuner in self.tuners]
+        return [entry]
 
     def _named(self, label: str) -> tuple[Model, Tuner | None, Params]:
         """The model, the tuner and the parameters that `MODEL+TUNER` or `TUNER-MODEL` says."""
@@ -210,34 +234,39 @@ class Entries:
                 return model, self.tuner(prefix), {}
         return self.registry.model(name), tuner, {}
 
-    def _params(self, model: Model, label: str) -> Params:
-        """Those given for the model, then for this row's own name."""
-        given = {name.strip().lower(): own for name, own in self.settings.params.items()}
-        names = dict.fromkeys([model.name, label.partition("+")[0], label])
-        return {key: value for name in names for key, value in given.get(name, {}).items()}
+    def _keys(self, models: list[Model], labels: list[str]) -> list[str]:
+        """The keys of `params` that name one of these models or labels. The last counts most."""
+        spelt = {key: key.strip().lower() for key in self.settings.params}
+        plain = {key: self.registry.find(name) for key, name in spelt.items() if "+" not in name}
+        meant = {key: model.name if model else spelt[key] for key, model in plain.items()}
+        keys = [
+            k for model in models for k, name in meant.items() if model.name in (name, spelt[k])
+        ]
+        keys += [k for label in labels for k, name in spelt.items() if name == label.lower()]
+        return list(dict.fromkeys(reversed(keys)))[::-1]
 
-    def _split(self, model: Model, params: Params) -> tuple[Params, Space]:
+    def _split(self, model: Model, layers: list[Params]) -> tuple[Params, Space]:
         """Values apart from ranges. For a plugin, only a searched parameter's list is choices."""
-        table, fixed, ranges = self.study.table, Params(), dict[str, Any]()
-        usual = model.space_for(Shape(len(table.y), max(len(table.features), 1)))
-        built_in = self.registry.digest(model) == ""
-        for written, value in params.items():
-            name = model.tags.synonyms.get(written, written)
-            if name in fixed or name in ranges:
+        table, params = self.study.table, Params()
+        for layer in layers:
+            own = {model.tags.synonyms.get(name, name): value for name, value in layer.items()}
+            if len(own) < len(layer):
                 raise InputError(
-                    f"{model.name}.{name} is given twice, under two of its names. Keep one."
+                    f"A parameter of {model.name} is given twice, under two of its names: "
+                    f"{', '.join(layer)}. Keep one."
                 )
+            params |= own
+        usual = model.space_for(Shape(len(table.y), max(len(table.features), 1)))
+        built_in, ranges = self.registry.digest(model) == "", {}
+        for name, value in params.items():
             takes_list = name in model.tags.list_parameters or not (built_in or name in usual)
             listed = isinstance(value, list) and not takes_list
             try:
-                dimension = Choice(value) if listed else dimension_of(value, usual.get(name))
+                if dimension := Choice(value) if listed else dimension_of(value, usual.get(name)):
+                    ranges[name] = dimension
             except (TypeError, ValueError) as error:
                 raise InputError(f"{model.name}.{name} cannot be {value!r}: {error}.") from None
-            if dimension is None:
-                fixed[name] = value
-            else:
-                ranges[name] = dimension
-        return fixed, ranges
+        return {name: value for name, value in params.items() if name not in ranges}, ranges
 
     def _starts(self, model: Model, fixed: Params, ranges: Space) -> dict[str, Tuner]:
         if model.lineage.start is None:

@@ -24,10 +24,16 @@ from harness.models.drivers import continued, latest
 from harness.numerics import column_medians
 from harness.protocol.design import Design
 from harness.protocol.folds import Fold
-from harness.protocol.history import History, carried_forward, driver_columns, history_of
 from harness.protocol.recipe import Recipe
 from harness.protocol.table import Table
-from harness.protocol.window import Paths, Window
+from harness.protocol.window import (
+    History,
+    Paths,
+    Window,
+    carried_forward,
+    driver_columns,
+    history_of,
+)
 from harness.tuning.space import Params
 
 T = TypeVar("T")

@@ -99,7 +99,7 @@ class Tables:
             row["record"] = record_of(entry.model.name, entry.base)
         if fit := self._fit(each):
             training = metrics.scores(fit[1]).items()
-            row["training"] = {f"train_{k}": v for k, v in training if k not in ("skill", "mase")}
+            row["training"] = {f"train_{k}": v for k, v in training if metrics.METRICS[k].on_fits}
         return row
 
     def predictions(self) -> pd.DataFrame:

@@ -15,8 +15,7 @@ import numpy as np
 from harness.engine.learners import SeriesLearner, TableLearner
 from harness.errors import InputError, NotApplicable
 from harness.numerics import column_medians
-from harness.protocol.history import bridged
-from harness.protocol.window import Paths
+from harness.protocol.window import Paths, bridged
 from harness.saved.domain import Column, columns_of
 from harness.saved.fitted import FittedModel
 

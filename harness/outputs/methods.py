@@ -25,20 +25,6 @@ _SCALINGS = {
     "range": Message("its range"),
 }
 _DRIVER_MODELS = {"damped": Message("a damped trend"), "gm11": "GM(1,1)"}
-_METRIC_NAMES = {
-    "mae": Message("the mean absolute error (MAE)"),
-    "rmse": Message("the root mean squared error (RMSE)"),
-    "mape": Message("the mean absolute percentage error (MAPE)"),
-    "smape": Message("the symmetric mean absolute percentage error (sMAPE)"),
-    "mase": Message("the mean absolute scaled error (MASE)"),
-    "r2": Message("the coefficient of determination (R²)"),
-    "nse": Message("the Nash-Sutcliffe efficiency (NSE)"),
-    "accuracy": Message("accuracy"),
-    "balanced_accuracy": Message("balanced accuracy"),
-    "f1": Message("the F1 score"),
-    "auc": Message("the area under the ROC curve (AUC)"),
-    "log_loss": Message("the log loss"),
-}
 _LEAKS = {
     "in-sample": Message("scoring on the training rows"),
     "shuffled": Message("shuffled folds"),
@@ -356,7 +342,7 @@ def _starts(board: pd.DataFrame) -> Iterator[str]:
 
 
 def _metric_name(metric: str) -> Message:
-    return _METRIC_NAMES.get(metric, METRICS[metric].label)
+    return METRICS[metric].in_full or METRICS[metric].label
 
 
 def _acronym(tuner: str) -> str:

@@ -30,8 +30,8 @@ _PERCENTAGES = {
     "expected_mape",
 }
 _FIXED_DECIMALS = {
+    **dict.fromkeys([name for name, metric in METRICS.items() if metric.higher_is_better], 3),
     **dict.fromkeys(["skill", "mean_rank", "flattery", "flattery_same_rows"], 2),
-    **dict.fromkeys(["r2", "nse", "kge", "accuracy", "balanced_accuracy", "f1", "auc"], 3),
     "seconds": 1,
 }
 _LABELS = {"time", "origin", "start", "end", "group", "fold", "step", "seed"}  # they name a row

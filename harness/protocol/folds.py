@@ -234,7 +234,7 @@ class KFolds:
         count = _held_out(size, found, self.noun)
         evenly_spread = ((np.arange(count) + 0.5) * found / count).astype(int)
         held = np.isin(self._shuffled(self.rows), evenly_spread)
-        return [(self.rows[~held], self.rows[held])]
+        return [self._apart(self.rows, held)]
 
     def given(self, splits: Sequence[Split], scored: np.ndarray) -> Plan:
         usable = np.isin(np.arange(len(self.unit)), self.rows)
@@ -242,6 +242,11 @@ class KFolds:
             Fold(train[usable[train]], test[(usable & scored)[test]]) for train, test in splits
         ]
         if (smallest := min(len(fold.train) for fold in folds)) < TRAIN_ROWS:
+            if self.grouped and self.table.observation.max() + 1 < len(self.unit):
+                raise InputError(
+                    "The groups share their samples, so too few other samples are left to learn "
+                    "from. Add --cv kfold to test new samples, or --sample none to test new groups."
+                )
             raise _too_few_to_train(smallest, TRAIN_ROWS)
         folds = [self.with_inner(fold) for fold in folds if len(fold.test)]
         if not folds:
@@ -277,7 +282,12 @@ class KFolds:
 
     def _split(self, rows: np.ndarray, count: int, repeat: bool = False) -> list[Split]:
         part = self._balanced(rows, count, repeat) if self.grouped else self._shuffled(rows) % count
-        return [(rows[part != at], rows[part == at]) for at in range(count)]
+        return [self._apart(rows, part == at) for at in range(count)]
+
+    def _apart(self, rows: np.ndarray, tested: np.ndarray) -> Split:
+        """A tested sample is not learnt from, even if other groups measured it too."""
+        observation = self.table.observation[rows]
+        return rows[~np.isin(observation, observation[tested])], rows[tested]
 
     def _shuffled(self, rows: np.ndarray) -> np.ndarray:
         """The place of each row's unit in a random order, in which each class stays together."""

@@ -73,6 +73,9 @@ class Metric:
     best: Literal["low", "high", "zero"] = "low"  # a high one is 1 minus the mean loss
     root: bool = False  # it is the square root of the mean loss
     unit: Literal["target", "percent", "share", "none"] = "none"  # a share lies from 0 to 1
+    in_full: Message | None = None  # its name within a sentence of a paper
+    needs: str = "test rows whose targets differ"  # what it is undefined without
+    on_fits: bool = True  # whether it means anything on the training rows
 
     @property
     def higher_is_better(self) -> bool:
@@ -182,6 +185,7 @@ _DECLARED = (
         "regression",
         lambda s: np.abs(s.error),
         unit="target",
+        in_full=Message("the mean absolute error (MAE)"),
     ),
     Metric(
         "mape",
@@ -190,6 +194,8 @@ _DECLARED = (
         "regression",
         lambda s: _divided(np.abs(s.error), np.abs(s.actual)),
         unit="percent",
+        in_full=Message("the mean absolute percentage error (MAPE)"),
+        needs="targets that are never zero",
     ),
     Metric(
         "r2",
@@ -198,6 +204,7 @@ _DECLARED = (
         "regression",
         _unexplained,
         best="high",
+        in_full=Message("the coefficient of determination (R²)"),
     ),
     Metric(
         "rmse",
@@ -207,6 +214,7 @@ _DECLARED = (
         lambda s: s.error**2,
         root=True,
         unit="target",
+        in_full=Message("the root mean squared error (RMSE)"),
     ),
     Metric(
         "skill",
@@ -215,6 +223,7 @@ _DECLARED = (
         "regression",
         formula=_skill,
         best="high",
+        on_fits=False,
     ),
     Metric(
         "smape",
@@ -223,6 +232,7 @@ _DECLARED = (
         "regression",
         _symmetric_errors,
         unit="percent",
+        in_full=Message("the symmetric mean absolute percentage error (sMAPE)"),
     ),
     Metric(
         "mase",
@@ -230,6 +240,9 @@ _DECLARED = (
         Message("mean absolute scaled error: the error divided by the usual past change"),
         "regression",
         lambda s: _divided(np.abs(s.error), s.scale),
+        in_full=Message("the mean absolute scaled error (MASE)"),
+        needs="rolling folds, and a target that changed in the training rows",
+        on_fits=False,
     ),
     Metric(
         "nse",
@@ -238,6 +251,7 @@ _DECLARED = (
         "regression",
         _unexplained,
         best="high",
+        in_full=Message("the Nash-Sutcliffe efficiency (NSE)"),
     ),
     Metric(
         "kge",
@@ -264,6 +278,7 @@ _DECLARED = (
         lambda s: 1.0 * (s.output.argmax(axis=1) != s.actual),
         best="high",
         unit="share",
+        in_full=Message("accuracy"),
     ),
     Metric(
         "f1",
@@ -273,6 +288,7 @@ _DECLARED = (
         _f1_losses,
         best="high",
         unit="share",
+        in_full=Message("the F1 score"),
     ),
     Metric(
         "auc",
@@ -282,6 +298,7 @@ _DECLARED = (
         _auc_losses,
         best="high",
         unit="share",
+        in_full=Message("the area under the ROC curve (AUC)"),
     ),
     Metric(
         "balanced_accuracy",
@@ -291,6 +308,7 @@ _DECLARED = (
         _balanced_errors,
         best="high",
         unit="share",
+        in_full=Message("balanced accuracy"),
     ),
     Metric(
         "log_loss",
@@ -298,6 +316,7 @@ _DECLARED = (
         Message("a penalty for giving the right class a low probability; 0 is perfect"),
         "classification",
         _log_losses,
+        in_full=Message("the log loss"),
     ),
 )
 METRICS = {metric.name: metric for metric in _DECLARED}

@@ -34,15 +34,15 @@ class Study:
     @classmethod
     def of(cls, dataset: "Dataset", settings: Settings, forecast_steps: int = 0) -> "Study":
         """With `forecast_steps`, the folds are the backtest of a forecast that far ahead."""
-        dataset, unused = _with_variants_features(dataset, settings)
         table = Table.of(dataset)
         splits = user_splits(dataset, table, settings)
         cv = kind_of(splits, table) if splits else _kind_of_folds(table, settings)
-        recipe, variants = Recipe.of(table, settings, cv, unused[None]), {}
+        recipe, variants = Recipe.of(table, settings, cv, dataset.unused.get(None, ())), {}
         for name, variant in settings.variants.items():
             own = variant.model_dump(include={"select", "form", "lags"}, exclude_none=True)
             try:
-                variants[name] = Recipe.of(table, settings.model_copy(update=own), cv, unused[name])
+                changed = settings.model_copy(update=own)
+                variants[name] = Recipe.of(table, changed, cv, dataset.unused[name])
             except InputError as error:
                 raise InputError(f"In the variant {name!r}: {error}") from None
         # All are scored on the same rows: those that the longest memory allows.
@@ -79,12 +79,8 @@ class Study:
 
     def _check_metric(self) -> None:
         if np.isnan(self.metric.score(self.truth)) and self.settings.metric is not None:
-            why = {
-                "mape": "a target is zero",
-                "mase": "it needs rolling folds, and a target that changed in the training rows",
-            }.get(self.metric.name, "the test rows all have the same target")
             raise InputError(
-                f"--metric {self.settings.metric} is undefined here, because {why}. Use another."
+                f"--metric {self.settings.metric} is undefined here. It needs {self.metric.needs}."
             )
 
 
@@ -174,18 +170,3 @@ def _scored_rows(table: Table, settings: Settings) -> np.ndarray:
     except InputError as error:
         cut = f" Only rows up to {settings.train_until} count." * bool(settings.train_until)
         raise InputError(f"{error}{cut}") from None
-
-
-def _with_variants_features(
-    dataset: "Dataset", settings: Settings
-) -> tuple["Dataset", dict[str | None, tuple[str, ...]]]:
-    """The data set with every variant's features, and those that each does not use.
-
-    The key None stands for the models that are not variants.
-    """
-    used: dict[str | None, tuple[str, ...]] = {None: dataset.features}
-    for name, variant in settings.variants.items():
-        used[name] = dataset.features_named(variant.features, variant.drop)
-    every = tuple(dict.fromkeys(feature for own in used.values() for feature in own))
-    unused = {name: tuple(f for f in every if f not in own) for name, own in used.items()}
-    return dataset if every == dataset.features else replace(dataset, features=every), unused

@@ -39,6 +39,8 @@ def user_splits(dataset: "Dataset", table: Table, settings: Settings) -> list[Sp
         "--repeats": settings.repeats,
         "--horizon": settings.horizon,
     }
+    if settings.fold_column is not None and settings.cv != "auto":
+        sizes["--cv"] = True
     given = [name for name, used in (own | sizes).items() if used]
     if any(own.values()) and len(given) > 1:
         raise InputError(f"{given[0]} and {given[1]} each set the folds. Give only one of them.")

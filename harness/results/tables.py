@@ -30,6 +30,8 @@ class TableSchema:
     keys: int  # how many leading columns identify a row
     from_models: bool  # whether a model's `explain()` may add rows to it
     no_rows: bool = False  # it holds none of the user's rows, so a remote server may have it
+    folded: bool = False  # in the report it is closed at first: a figure says the same
+    appendix: bool = False  # in a manuscript it is always in the appendix
 
     @cached_property
     def types(self) -> dict[str, Any]:
@@ -53,9 +55,13 @@ def table(
     keys: int = 1,
     no_rows: bool = False,
     from_models: bool = False,
+    folded: bool = False,
+    appendix: bool = False,
 ) -> Callable[[type[Row]], type[Row]]:
     def declare(row: type[Row]) -> type[Row]:
-        SCHEMAS[name] = TableSchema(name, row, title, shown, details, keys, from_models, no_rows)
+        SCHEMAS[name] = TableSchema(
+            name, row, title, shown, details, keys, from_models, no_rows, folded, appendix
+        )
         return row
 
     return declare
@@ -189,6 +195,8 @@ class GroupRow(TypedDict):
     "model step metrics skill",
     keys=2,
     no_rows=True,
+    folded=True,
+    appendix=True,
 )
 class StepRow(TypedDict):
     model: str
@@ -196,7 +204,7 @@ class StepRow(TypedDict):
     metrics: Columns
 
 
-@table("selection", Message("Feature selection"), no_rows=True)
+@table("selection", Message("Feature selection"), no_rows=True, folded=True)
 class SelectionRow(TypedDict):
     variant: NotRequired[str]
     feature: str
@@ -204,14 +212,14 @@ class SelectionRow(TypedDict):
     kept: float
 
 
-@table("importance", no_rows=True)
+@table("importance", no_rows=True, folded=True, appendix=True)
 class ImportanceRow(TypedDict):
     model: str
     feature: str
     importance: float
 
 
-@table("confusion")
+@table("confusion", folded=True)
 class ConfusionRow(TypedDict):
     model: str
     actual: Target
@@ -228,6 +236,8 @@ class ConfusionRow(TypedDict):
     "model_a model_b test statistic p p_adjusted finding",
     keys=2,
     no_rows=True,
+    folded=True,
+    appendix=True,
 )
 class PairRow(TypedDict):
     model_a: str
@@ -309,7 +319,7 @@ class CurveRow(TypedDict):
     best_loss: float
 
 
-@table("wins", Message("Win rates"), keys=3, no_rows=True)
+@table("wins", Message("Win rates"), keys=3, no_rows=True, folded=True, appendix=True)
 class WinRow(TypedDict):
     base: str
     tuner: str
@@ -323,6 +333,7 @@ class WinRow(TypedDict):
     Message("Inner loss against outer loss"),
     "model inner_loss outer_loss",
     no_rows=True,
+    folded=True,
 )
 class OvertuningRow(TypedDict):
     model: str
@@ -351,14 +362,14 @@ class AuditRow(TypedDict):
     flattery_same_rows: float
 
 
-@table("ranks", Message("Ranks across data sets"), no_rows=True)
+@table("ranks", Message("Ranks across data sets"), no_rows=True, folded=True)
 class RankRow(TypedDict):
     model: str
     mean_rank: float
     skill: float
 
 
-@table("scores", Message("Scores by data set"), keys=2, no_rows=True)
+@table("scores", Message("Scores by data set"), keys=2, no_rows=True, folded=True)
 class ScoreRow(TypedDict):
     dataset: str
     model: str
@@ -500,7 +511,7 @@ class DependenceRow(TypedDict):
     label: str | None
 
 
-@table("correlations")
+@table("correlations", folded=True)
 class CorrelationRow(TypedDict):
     a: str
     b: str
@@ -550,14 +561,14 @@ class FormRow(TypedDict):
     drivers: NotRequired[str]
 
 
-@table("factors", Message("Direct and indirect factors"), keys=2, from_models=True)
+@table("factors", Message("Direct and indirect factors"), keys=2, from_models=True, folded=True)
 class FactorRow(TypedDict):
     model: str
     feature: str
     relation: str
 
 
-@table("arcs", from_models=True)
+@table("arcs", from_models=True, folded=True, appendix=True)
 class ArcRow(TypedDict):
     model: str
     parent: str
@@ -566,7 +577,7 @@ class ArcRow(TypedDict):
     final: bool
 
 
-@table("probabilities", from_models=True)
+@table("probabilities", from_models=True, appendix=True)
 class ProbabilityRow(TypedDict):
     model: str
     variable: str
@@ -575,7 +586,14 @@ class ProbabilityRow(TypedDict):
     probability: float
 
 
-@table("grey_checks", Message("Checks of the grey models"), keys=2, from_models=True)
+@table(
+    "grey_checks",
+    Message("Checks of the grey models"),
+    keys=2,
+    from_models=True,
+    folded=True,
+    appendix=True,
+)
 class GreyCheckRow(TypedDict):
     model: str
     fold: int

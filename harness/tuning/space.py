@@ -133,7 +133,7 @@ class Problem:
 def dimension_of(written: Any, usual: Dimension | None = None) -> Dimension | None:
     """A range or choices as users write them; None for a plain value.
 
-    Whole numbers give a whole range, unless the parameter's `usual` range is of real numbers.
+    Whole numbers give a whole range, unless they are 0 and 1 or the `usual` range is real.
 
     >>> dimension_of("2..8"), dimension_of({"choices": ["a", "b"]}), dimension_of(3)
     (Int(low=2, high=8, log=False), Choice(values=['a', 'b']), None)
@@ -154,6 +154,7 @@ def dimension_of(written: Any, usual: Dimension | None = None) -> Dimension | No
     if not {"low", "high"} <= written.keys():
         return None
     whole = all(isinstance(written[end], int) for end in ("low", "high")) and "grid" not in written
+    whole = whole and (written["low"], written["high"]) != (0, 1)
     return Int(**written) if whole and not isinstance(usual, Float) else Float(**written)
 
 

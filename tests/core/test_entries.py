@@ -135,3 +135,34 @@ def test_the_experiment_file_reruns_a_command_after_its_inputs_have_gone(tmp_pat
     pd.testing.assert_frame_equal(again.predictions, first.predictions)
     assert again.run["fingerprint"] == first.run["fingerprint"]
     json.dumps(again.run)
+
+
+@pytest.mark.parametrize(
+    ("models", "options", "fixed"),
+    [
+        ("xgboost", {"params": {"XGB": {"depth": 2}}}, {"max_depth": 2}),
+        ("GWO-SVM", {"params": {"svm": {"C": 2}}}, {"C": 2}),
+        ("svr", {"tuners": "pso", "params": {"svr": {"C": 2}, "SVR+PSO": {"C": 3}}}, {"C": 3}),
+        ("catboost", {"tuners": "pso", "params": {"catboost": {"depth": 3}}}, {"max_depth": 3}),
+        ([], {"variants": {"Full": {"model": "svr"}}, "params": {"Full": {"C": 4}}}, {"C": 4}),
+    ],
+)
+def test_parameters_reach_a_row_under_any_of_its_names(models, options, fixed):
+    (entry,) = rows(models, **options)
+    assert (entry.fixed, entry.given_as) == (fixed, set(options["params"]))
+
+
+def test_parameters_that_change_nothing_are_named():
+    params = {"svr": {"C": "5..9"}, "rf": {"max_depth": 2}}
+    notes = " ".join(bench(yearly(), "svr+none,pso-svr", budget=1, folds=1, params=params).notes)
+    for words in ("rf, which did not run", "do not apply to pso-svr", "C was not searched"):
+        assert words in notes
+
+
+def test_a_variant_takes_one_tuner_and_can_ask_for_all_the_features():
+    variants = {"v": {"model": "svr", "features": "all"}}
+    assert rows([], variants=variants, tuners="pso")[0].tuner.name == "pso"
+    study = study_of(yearly(), features="a", variants=variants)
+    assert (study.recipe.without, study.variants["v"].without) == (("b",), ())
+    with pytest.raises(InputError, match="several --tuners"):
+        rows([], variants=variants, tuners="pso,ga")

@@ -181,3 +181,26 @@ def test_a_folder_loads_back_as_it_was_and_as_its_schema_says(table, models, opt
         assert set(SCHEMAS[name].columns if name in SCHEMAS else ()) <= set(frame), name
         present = frame.dropna(how="all", axis=1)
         pd.testing.assert_frame_equal(loaded.tables[name][present.columns], present, obj=name)
+
+
+def test_a_variants_features_are_checked_like_any_others():
+    rng = np.random.default_rng(0)
+    table = samples(40).loc[np.repeat(range(40), 3)].sample(frac=1, random_state=0)
+    table = table.assign(y=table["y"] + rng.normal(0, 0.01, 120), other=rng.normal(size=120))
+    variants = {
+        "a": {"model": "knn", "features": "x0,x1,x2"},
+        "b": {"model": "knn", "features": "z"},
+    }
+    study = study_of(table.assign(z=2 * table["y"]), features="other", variants=variants)
+    assert study.table.observation.max() < 40
+    assert any("restates" in caution for caution in study.dataset.cautions)
+
+
+def test_group_folds_keep_a_sample_on_one_side():
+    table = samples(120).assign(s=np.repeat(range(60), 2), lab=[f"L{n // 9}" for n in range(120)])
+    study = study_of(table, group="lab", sample="s")
+    for outer in study.plan.folds:
+        for fold in (outer, *outer.inner):
+            assert not set(table["s"][fold.train]) & set(table["s"][fold.test])
+    with pytest.raises(harness.InputError, match="share their samples"):
+        study_of(table.assign(lab=["A", "B"] * 60), group="lab", sample="s")

@@ -134,14 +134,22 @@ def test_own_folds_that_train_on_the_future_or_on_copies_are_marked(table, optio
         (yearly(), {"holdout": 2.5}, "whole number"),
         (yearly(), {"holdout": 3, "folds": 2}, "each set the folds"),
         (samples().assign(s="train"), {"fold_column": "s"}, "no test rows"),
+        (samples(), {"cv": KFold}, "give an instance"),
+        (panel().assign(s=[1, 2] * 18), {"cv": "group", "fold_column": "s"}, "each set the folds"),
         (samples(), {"cv": KFold(100)}, "KFold cannot split"),
         (samples(), {"metric": "mase"}, "needs rolling folds"),
         (samples(), {"metric": "auc"}, "cannot rank models here"),
         (samples(), {"metric": "rmes"}, "Did you mean 'rmse'"),
-        (yearly().assign(y=np.arange(20.0)[::-1]), {"metric": "mape"}, "a target is zero"),
+        (yearly().assign(y=np.arange(20.0)[::-1]), {"metric": "mape"}, "never zero"),
         (yearly(), {"bounds": "0,100"}, "outside --bounds"),
     ],
 )
 def test_a_protocol_that_cannot_work_is_refused(table, options, words):
     with pytest.raises(InputError, match=words):
         study_of(table, **options)
+
+
+def test_other_folds_are_other_results(tmp_path):
+    bench(samples(), "mean", cv=KFold(2), out=tmp_path)
+    with pytest.raises(InputError, match="holds results of other"):
+        bench(samples(), "mean", cv=KFold(3), out=tmp_path)

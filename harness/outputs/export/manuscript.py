@@ -16,12 +16,12 @@ from harness.outputs.figures.chart import Chart, ChartFigure
 from harness.outputs.language import say
 from harness.outputs.tables import DisplayTable
 from harness.results import Results, scored
+from harness.results.tables import SCHEMAS
 
 DOTS_PER_INCH = 300
 PAGE_TEXT = 7.75  # points: three panels still fit in a row
 ROWS_IN_THE_TEXT, ROWS_IN_THE_APPENDIX = 40, 300
 EQUATION_LINES = 20  # a longer formula is left in its own file
-_SUPPLEMENTARY = {"pairwise", "wins", "grey_checks", "probabilities", "arcs", "importance", "steps"}
 
 
 def files(results: Results, models: Iterable[str] | str | None) -> dict[str, bytes]:
@@ -164,7 +164,8 @@ def _placed(
     for table in every:
         whole = export.for_print(results, table)
         is_long = len(whole.text) > ROWS_IN_THE_TEXT and table.name != "leaderboard"
-        (supplementary if is_long or table.name in _SUPPLEMENTARY else shown).append(whole)
+        is_detail = table.name in SCHEMAS and SCHEMAS[table.name].appendix
+        (supplementary if is_long or is_detail else shown).append(whole)
         if is_long and table.name in export.FORECASTS:
             brief = tables.overview(table, results)
             shown += [brief] * (len(brief.text) < len(whole.text))

@@ -16,12 +16,9 @@ from harness.outputs.figures.plot import Numbers
 from harness.outputs.tables import DisplayTable, label
 from harness.outputs.terms import Term
 from harness.results import Results
+from harness.results.tables import SCHEMAS
 
 MOST_ROWS, OPEN_ROWS, MOST_GROUPS = 400, 60, 400  # the files have every row
-FOLDED = {  # a figure says the same, or few will look
-    *("overtuning", "wins", "confusion", "steps", "selection", "importance"),
-    *("factors", "arcs", "pairwise", "ranks", "scores", "correlations", "grey_checks"),
-}
 BY_GROUP = ("forecast", "realised", "assumptions", "rates", "elasticities", "groups")
 _ONLY_IN_FILES = {"rmse", "balanced_accuracy", "log_loss"}  # the leaderboard must fit a page
 _LAST = ("family", "knew", "evaluations", "seconds")
@@ -77,7 +74,7 @@ def plain(table: DisplayTable, most: int = MOST_ROWS) -> Grid:
         marks=marks,
         caption=[tables.first_rows(table, most)] * (len(table.text) > most),
         terms=table.terms,
-        folded=table.name in FOLDED
+        folded=(table.name in SCHEMAS and SCHEMAS[table.name].folded)
         or (len(rows) > OPEN_ROWS and table.name not in ("forecast", "totals")),
     )
 

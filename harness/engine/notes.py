@@ -98,15 +98,15 @@ def _on_the_models(evaluations: Sequence[Evaluation]) -> Iterator[Message]:
 def _on_the_search(each: Evaluation) -> Iterator[Message]:
     """A name such as woa-lstm does not say what is searched."""
     entry, searched = each.entry, each.results[0][len(each.study.plan.folds) - 1].searched
-    if entry.label == entry.model.name or entry.variant:
+    if entry.label == entry.model.name or entry.variant or "+" in entry.label:
         return
-    if entry.start not in (None, "none") and "+" not in entry.label:
+    if entry.start not in (None, "none"):
         yield Message(
             "{tuner} searched the starting weights of {model}.",
             tuner=entry.start,
             model=entry.base,
         )
-    elif searched and entry.label.startswith(entry.tuner.name):
+    elif searched and entry.names_tuner:
         yield Message(
             "{tuner} searched these parameters of {model}: {names:99}.",
             tuner=entry.tuner.name,
@@ -122,11 +122,24 @@ def _on_the_settings(study: Study, evaluations: Sequence[Evaluation]) -> Iterato
             "used --gra-scaling {scaling}; another scaling may rank the features differently.",
             scaling=study.recipe.gra_scaling,
         )
-    labels = [each.entry.label for each in evaluations]
-    running = {*labels, *(label.partition("+")[0] for label in labels)}
-    running |= {name for each in evaluations for name in (each.entry.model.name, each.entry.base)}
-    if idle := sorted(name for name in study.settings.params if name.lower() not in running):
+    entries = [each.entry for each in evaluations]
+    used = {key for entry in entries for key in entry.given_as}
+    if idle := sorted(study.settings.params.keys() - used):
         yield Message("Parameters were given for {models:99}, which did not run.", models=idle)
+    for entry in entries:
+        if entry.base in study.settings.params and not entry.given_as:
+            yield Message(
+                "The parameters for {base} do not apply to {model}. To set them there too, give "
+                "them for {model} as well.",
+                base=entry.base,
+                model=entry.label,
+            )
+        if entry.ranges and not entry.tuned:
+            yield Message(
+                "{model} was not tuned, so its range for {names} was not searched.",
+                model=entry.label,
+                names=list(entry.ranges),
+            )
 
 
 def explained_tables(evaluations: Sequence[Evaluation]) -> dict[str, pd.DataFrame]:
