@@ -1,8 +1,8 @@
 """Is the recommended model better in later years than the leaderboard's first row?
 
-    HARNESS_SHARED=… python benchmarks/recommendation.py STORE [SERIES_PER_TOPIC]
+    HARNESS_SHARED=… python benchmarks/recommendation.py STORE [SERIES_PER_TOPIC [BUDGET]]
 
-Runs the default bench on a seeded sample of the `world` series, and keeps the results in the
+Runs the default models on a seeded sample of the `world` series, and keeps the results in the
 folder STORE, so that another rule can be tried without running a model again. The earlier origins
 choose a model and the later ones score it. Also prints the records for harness/models/record.py.
 """
@@ -41,16 +41,24 @@ def later_years(rows: int) -> int:
     return 5 if rows >= 18 else 3
 
 
-def benches(shared: str, store: Path, per_topic: int) -> Iterator[tuple[str, Results]]:
+def benches(
+    shared: str, store: Path, per_topic: int, budget: int | None
+) -> Iterator[tuple[str, Results]]:
     store.mkdir(parents=True, exist_ok=True)
     for topic, turn, table in world_series(shared, per_topic):
-        if not (path := store / f"{topic}-{turn}.pickle").exists():
+        if not (path := store / f"{topic}-{turn}-{budget or 'default'}.pickle").exists():
             folds = min(len(table) - TRAINING_ROWS, ORIGINS + later_years(len(table)))
             quiet = {"jobs": 1, "tracking": False, "progress": False, "cache": False}
             try:
                 with TemporaryDirectory() as out:
                     found = harness.bench(
-                        table, target="target", time="year", folds=folds, out=out, **quiet
+                        table,
+                        target="target",
+                        time="year",
+                        folds=folds,
+                        budget=budget,
+                        out=out,
+                        **quiet,
                     )
             except InputError as error:
                 print(f"Left out {path.stem}: {error}")
@@ -82,11 +90,11 @@ def split(results: Results) -> tuple[Results, pd.Series]:
     return Results(run, tables), errors_of(predictions[later])
 
 
-def main(store: str, per_topic: str = "3") -> None:
+def main(store: str, per_topic: str = "1", budget: str = "0") -> None:
     if not (shared := os.environ.get("HARNESS_SHARED")):
         print("Skipped: set HARNESS_SHARED to the folder that holds the world tables.")
         return
-    runs, rows = list(benches(shared, Path(store), int(per_topic))), []
+    runs, rows = list(benches(shared, Path(store), int(per_topic), int(budget) or None)), []
     for topic, results in runs:
         earlier, later = split(results)
         record = records([run for run in runs if run[0] != topic])

@@ -14,7 +14,8 @@ from harness.results import Results, scored
 
 FEW = 15  # with fewer blocks than this, a wide tie says more about the data than the models
 # A tied model may replace the first one only if its error is at most this many times as large:
-REACH_BY_RECORD, REACH_BY_SIMPLICITY = 2.0, 1.1
+# the first with an equal record, and up to the second with a much better one.
+REACH, FURTHEST_REACH = 1.1, 2.0
 NO_RECORD = 1.0  # a model without a record is taken to be a middling one
 
 
@@ -112,7 +113,7 @@ def recommend(evidence: Evidence, board: pd.DataFrame) -> tuple[str, Reason]:
     unbeaten = board.loc[[model for model in evidence.tied if not evidence.is_beaten(model)]]
     errors = evidence.metric.loss(unbeaten[evidence.metric.name])
     record = unbeaten.reindex(columns=["record"])["record"].astype(float).fillna(NO_RECORD)
-    reach = np.where(record < record[first], REACH_BY_RECORD, REACH_BY_SIMPLICITY)
+    reach = (REACH * (record[first] / record) ** 2).clip(upper=FURTHEST_REACH)
     close = unbeaten.assign(record=record)[errors <= reach * errors[first]]
     chosen = str(close.sort_values(["record", "complexity"]).index[0])
     if chosen == first:

@@ -24,6 +24,7 @@ class Suite:
     contests: list[ContestResult]
     unranked: list[str]  # models that lack a score on some data set
     unused: list[str]  # data sets that are left out of the ranks
+    missed: dict[str, tuple[str, str]]  # by model, a data set on which it has no score, and why
 
 
 def compare_across(results: Results, benches: Mapping[str, Results]) -> Suite:
@@ -63,6 +64,11 @@ def compare_across(results: Results, benches: Mapping[str, Results]) -> Suite:
         list(_decide(held, losses, mean_ranks, test, alpha)),
         unranked=[name for name in losses if name not in ranks],
         unused=[name for name in benches if name not in ranks.index],
+        missed={
+            str(model): (missed["dataset"].iloc[0], missed["reason"].iloc[0])
+            for model, rows in boards.groupby("model")
+            if len(missed := _missed(rows))
+        },
     )
 
 
@@ -91,9 +97,8 @@ def _leaderboard(boards: pd.DataFrame, names: list[str], mean_ranks: pd.Series) 
 
 def _summary(rows: pd.DataFrame, names: list[str], mean_ranks: pd.Series) -> LeaderboardRow:
     """One model over all its data sets. A failure anywhere leaves it without a score."""
-    ran, broken = scored(rows), rows[rows["status"].isin(["failed", "timeout"])]
-    missed = broken if len(broken) else rows[rows["status"] != "ok"]
-    status = "ok" if len(ran) and broken.empty else missed["status"].iloc[0]
+    ran, missed = scored(rows), _missed(rows)["status"]
+    status = "ok" if len(ran) and (missed == "skipped").all() else missed.iloc[0]
     fullest = rows.loc[rows["evaluations"].idxmax()]  # a table too short to tune on says "untuned"
     return LeaderboardRow(
         model=fullest["model"],
@@ -101,7 +106,7 @@ def _summary(rows: pd.DataFrame, names: list[str], mean_ranks: pd.Series) -> Lea
         mean_rank=mean_ranks.get(fullest["model"], np.nan),
         metrics={n: _average(n, ran[n].dropna()) if status == "ok" else np.nan for n in names},
         datasets=len(ran),
-        reason=f"{missed['dataset'].iloc[0]}: {missed['reason'].iloc[0]}" if len(missed) else "",
+        reason="",  # `Suite.missed` has it
         family=fullest["family"],
         base=fullest["base"],
         tuner=fullest["tuner"],
@@ -115,6 +120,12 @@ def _summary(rows: pd.DataFrame, names: list[str], mean_ranks: pd.Series) -> Lea
         variant=fullest["variant"],
         summary=fullest["summary"],
     )
+
+
+def _missed(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows without a score, failures first."""
+    missed = rows[rows["status"] != "ok"]
+    return missed.sort_values("status", key=lambda status: status == "skipped", kind="stable")
 
 
 def _average(name: str, values: pd.Series) -> float:

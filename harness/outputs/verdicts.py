@@ -151,6 +151,10 @@ def word_audit(results: Results, audit: Audit | None) -> None:
 
 def word_suite(results: Results, suite: Suite) -> None:
     """Add the verdict, the table `contests`, and notes on what is not ranked."""
+    for model, (dataset, reason) in suite.missed.items():
+        remark = results.cell_messages.get(reason, reason)
+        why = _cell(results, Message("{datasets}: {remark}", datasets=[dataset], remark=remark))
+        results.leaderboard.loc[results.leaderboard["model"] == model, "reason"] = why
     _add_contests(results, suite.contests, "data sets")
     _set_verdict(
         results,

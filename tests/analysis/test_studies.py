@@ -169,6 +169,7 @@ def test_a_suite_ranks_as_scipy_does(quiet):
     board = results.leaderboard.set_index("model")
     assert board.loc[["linear", "naive"], "tied_with_best"].tolist() == [True, False]
     assert board.loc["gm11", ["status", "datasets"]].tolist() == ["ok", 6]
+    assert results.cell_messages[board.loc["gm11", "reason"]].values["datasets"] == ["t0"]
 
 
 def test_a_suite_mixes_tasks_and_gives_roles_to_files_alone(quiet, tmp_path):

@@ -250,6 +250,7 @@ def test_one_origin_is_judged_by_how_long_errors_last(judged, layout):
     [
         ({"record": 0.8, "complexity": 5}, 1.2, "other", "better record"),
         ({"record": 0.8}, 3, "first", "best MAE"),  # too few years, but far behind
+        ({"record": 0.98}, 1.5, "first", "best MAE"),  # a small lead elsewhere, far behind here
         ({"record": 1.2, "complexity": 0}, 1.01, "first", "best MAE"),
         ({"complexity": 1}, 1.05, "other", "simpler"),
         ({"complexity": 1}, 1.2, "first", "best MAE"),
