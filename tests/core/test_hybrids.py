@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from statsmodels.formula.api import ols
 from support import bench, panel, samples, study_of, yearly
 
+import harness
 from harness import NotApplicable
 from harness.engine.entries import Entries
 from harness.models.adapter import Context
@@ -69,6 +70,14 @@ def test_a_recurrent_network_learns_from_the_past_of_a_whole_panel():
     results = bench(pd.concat(parts), "lstm,gru,linear", form="level", folds=2)
     mae = results.leaderboard.set_index("model")["mae"]
     assert max(mae["lstm"], mae["gru"]) < 0.5 * mae["linear"]
+
+
+def test_saved_series_models_predict_the_next_year(tmp_path):
+    table = yearly(17)
+    bench(table[:16], "lstm,stirpat", budget=2, folds=2, out=tmp_path)
+    for name in ("lstm", "stirpat"):
+        found = harness.predict(tmp_path, table[16:].drop(columns="y"), model=name)
+        assert found["predicted"].item() == pytest.approx(table["y"][16], rel=0.1)
 
 
 def test_on_rows_with_no_order_a_recurrent_network_sees_each_row_alone():

@@ -124,7 +124,7 @@ class _Group:
         seen = values if len(values) else np.zeros_like(self.levels)
         self.centres = np.array([seen[at :: self.cycle].mean(axis=0) for at in range(self.cycle)])
         spread = (seen - self._centres(0, len(seen))).std(axis=0)
-        self.spread = np.where(spread > 1e-9 * np.abs(seen).max(axis=0), spread, 0)
+        self.scale = np.where(spread > 1e-9 * np.abs(seen).max(axis=0), spread, 0)
         self.scaled = self._scaled(values, 0)
 
     def windows(self, scaled: np.ndarray | None = None) -> np.ndarray:
@@ -170,10 +170,10 @@ class _Group:
     def _scaled(self, values: np.ndarray, first: int) -> np.ndarray:
         """A constant column, and a change that has no growth rate, are at the mean."""
         centred = values - self._centres(first, len(values))
-        return np.nan_to_num(centred / np.where(self.spread > 0, self.spread, np.inf))
+        return np.nan_to_num(centred / np.where(self.scale > 0, self.scale, np.inf))
 
     def _unscaled(self, outputs: np.ndarray, first: int) -> np.ndarray:
-        return outputs * self.spread[-1] + self._centres(first, len(outputs))[:, -1]
+        return outputs * self.scale[-1] + self._centres(first, len(outputs))[:, -1]
 
 
 def _batches(
