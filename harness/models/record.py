@@ -3,25 +3,26 @@
 from math import nan
 
 # A model's MAE ÷ the middle model's, from benchmarks/recommendation.py. Lower is better.
+# They are rounded to 0.05, so that noise does not decide where simplicity should.
 RECORDS = {
-    "ensemble": 0.76,
-    "naive": 0.86,
-    "drift": 0.92,
-    "rf": 0.93,
-    "gbdt": 0.95,
-    "catboost": 0.96,
-    "bp": 0.96,
-    "ssa-bp": 0.96,
-    "xgboost": 1.0,
-    "ridge": 1.05,
+    "ensemble": 0.75,
+    "naive": 0.85,
+    "drift": 0.9,
+    "catboost": 0.95,
+    "rf": 0.95,
+    "pso-svr": 1.0,
+    "svr": 1.0,
+    "bp": 1.0,
+    "ssa-bp": 1.0,
+    "gbdt": 1.0,
     "knn": 1.05,
-    "svr": 1.05,
-    "pso-svr": 1.08,
-    "lightgbm": 1.08,
-    "gm-mlp": 1.13,
-    "mean-growth": 1.16,
-    "linear": 1.16,
-    "gm11": 1.79,
+    "ridge": 1.05,
+    "xgboost": 1.05,
+    "mean-growth": 1.1,
+    "gm-mlp": 1.1,
+    "lightgbm": 1.1,
+    "linear": 1.15,
+    "gm11": 1.75,
 }
 
 
