@@ -97,7 +97,8 @@ def ablations(
 ) -> Iterator[tuple[str, str, list[str]]]:
     """Each variant, the earlier row that is most like it, and the settings in which they differ."""
     rows, variants = _with_start(board).set_index("model"), settings["variants"]
-    shared = {key: settings[key] for key in ("select", "form", "lags")} | {"drop": []}
+    shared: dict[str, Any] = {key: settings[key] for key in ("select", "form", "lags")}
+    shared["drop"] = []
 
     def described(name: str) -> dict[str, Any]:
         given = {key: value for key, value in variants.get(name, {}).items() if value is not None}

@@ -119,6 +119,7 @@ def _summary(rows: pd.DataFrame, names: list[str], mean_ranks: pd.Series) -> Lea
         complexity=fullest["complexity"],
         variant=fullest["variant"],
         summary=fullest["summary"],
+        own=fullest["own"],
     )
 
 
