@@ -13,7 +13,9 @@ import pandas as pd
 import pytest
 from support import ROOT, command
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+from harness.results.tables import SCHEMAS
+
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
@@ -23,17 +25,22 @@ def blocks(page, language):
 
 def run_commands(page, folder):
     shutil.copytree(ROOT / "examples", folder / "examples")
+    printed = ""
     for line in "".join(blocks(page, "sh")).splitlines():
-        done = command(*shlex.split(line)[1:], cwd=folder)
+        done = command(*shlex.split(line)[1:], cwd=folder, env=os.environ | {"COLUMNS": "100"})
         assert done.returncode == 0, done.stderr
-    return done.stdout
+        printed += done.stdout
+    return printed
 
 
 def test_the_tutorial(tmp_path):
-    run_commands("tutorial.md", tmp_path)
-    forecast = pd.read_csv(tmp_path / "results" / "outlook" / "forecast.csv")
+    printed = " ".join(run_commands("tutorial.md", tmp_path).split())
+    for line in "".join(blocks("tutorial.md", "text")).splitlines():
+        assert " ".join(line.split()) in printed
+    forecast = pd.read_csv(tmp_path / "results" / "future" / "forecast.csv")
     assert set(forecast["scenario"]) == {"base", "low", "middle", "high"}
     assert forecast["time"].unique().tolist() == list(range(2023, 2031))
+    assert (tmp_path / "paper" / "manuscript.docx").is_file()
 
 
 def test_the_plugin_page(tmp_path):
@@ -49,8 +56,19 @@ def test_the_python_page(tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    text = page.read_text(encoding="utf-8")
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8"))
+            anchors = [re.sub(r"[^\w\- ]", "", each.lower()).replace(" ", "-") for each in headings]
+            assert anchor in anchors, f"{path}#{anchor}"
+
+
+def test_every_result_table_is_documented():
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    assert [name for name in SCHEMAS if f"{name}.csv" not in text] == []
 
 
 def test_the_wheel_and_a_plugin_package_work_outside_the_checkout(tmp_path):
