@@ -52,6 +52,8 @@ def main() -> None:
     run("predict", "c", "new.csv")
     run("forecast", "anhui_msw", "--until", "2030", "--out", "d")
     assert pd.read_csv("d/forecast.csv")["forecast"].between(500, 2000).all()
+    run("explain", "a", "--model", "rf")
+    run("export", "a", "--lang", "zh", "--out=paper")
     print("Passed with", json.loads(Path("d/run.json").read_bytes())["versions"])
 
 

@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -36,8 +38,19 @@ def samples(rows=60, columns=3, seed=0):
     return table.assign(y=10 + 2 * table["x0"] - table["x1"] + rng.normal(0, 0.3, rows))
 
 
-def bench(table, models, **options):
-    return harness.bench(table, **{"target": "y", "models": models, **QUIET, **options})
+@contextmanager
+def without_report():
+    """Drawing the report takes longer than a small run does."""
+    with (
+        mock.patch("harness.outputs.report.render", lambda results: {}),
+        mock.patch("harness.outputs.report.warm_up"),
+    ):
+        yield
+
+
+def bench(table, models, report=False, **options):
+    with nullcontext() if report else without_report():
+        return harness.bench(table, **{"target": "y", "models": models, **QUIET, **options})
 
 
 def predicted(results, model):

@@ -159,6 +159,10 @@ def migrated(stored: Mapping[str, Any]) -> Document:
         over_time = recipe["cv"] == "rolling" or recipe["lags"] or recipe["form"] == "growth"
         document["recipe"] = recipe | {"rare_zeros": 0, "related_gaps": False}
         document["recipe"]["bounds"] = None if over_time else [None, None]
+        # It took no depth for AdaBoost's classifier to mean the usual one.
+        if stored["model"] == "adaboost" and stored["roles"]["classes"]:
+            params = stored["params"]
+            document["params"] = params | {"max_depth": params.get("max_depth") or 1}
         # It took a plugin's tuner for a plugin's model.
         document["built_in"] = stored["built_in"] or stored["model"] in RESERVED
         document |= {"identifiers": [], "observations": None}

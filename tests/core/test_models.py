@@ -23,6 +23,23 @@ from harness.tuning.space import point_at
 
 # chronos needs an extra and a download, and has a slow test of its own.
 MODELS = {name: model for name, model in Registry.load().models.items() if name != "chronos"}
+CHEATS = """
+import numpy as np
+from harness import Model
+
+class Hoarder:
+    longest = []
+    def fit(self, X, y):
+        self.rows, Hoarder.longest = len(y), max(list(y), Hoarder.longest, key=len)
+    def predict(self, X):
+        return np.full(len(X), self.longest[min(self.rows, len(self.longest) - 1)])
+
+class Peeker:
+    def fit(self, X, y): pass
+    def predict(self, X): return np.full(len(X), np.nanmean(X))
+
+hoarder, peeker = Model("hoarder", Hoarder, series=True), Model("peeker", Peeker)
+"""
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -47,6 +64,14 @@ def test_the_checks_catch_a_model_that_is_not_repeatable():
     checks = harness.check_model(harness.Model("unseeded", Unseeded))
     assert not checks.passed
     assert checks[1]["result"] == "failed"
+
+
+def test_the_checks_catch_deterministic_models_that_leak(tmp_path):
+    (plugin := tmp_path / "cheats.py").write_text(CHEATS)
+    for name, words in (("hoarder", "keeps nothing"), ("peeker", "a row alike")):
+        failed = [c["check"] for c in harness.check_model(name, plugin) if c["result"] == "failed"]
+        assert len(failed) == 1
+        assert words in failed[0]
 
 
 @pytest.mark.parametrize(

@@ -109,7 +109,7 @@ def test_one_test_row_per_fold_still_ranks_and_has_an_r2():
 def test_punctuation_in_column_names_reaches_the_boosters_mlflow_and_the_report():
     names = ["产量,万吨", "GDP[亿元]", "R&D", "a<b"]
     table = samples(30, 4).set_axis([*names, "y"], axis=1)
-    results = bench(table, BOOSTERS, budget=1, folds=2, repeats=1, tracking=True)
+    results = bench(table, BOOSTERS, budget=1, folds=2, repeats=1, tracking=True, report=True)
     assert set(statuses(results).values()) == {"ok"}
     assert results.link
     assert "a&lt;b" in (results.path / "report.html").read_text(encoding="utf-8")

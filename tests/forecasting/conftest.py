@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from support import without_report
 
 import harness
 
@@ -17,9 +18,9 @@ def quiet(tmp_path_factory):
 
 
 @pytest.fixture
-def no_report(monkeypatch):
-    """Drawing the report takes longer than a small forecast does."""
-    monkeypatch.setattr("harness.outputs.report.render", lambda results: {})
+def no_report():
+    with without_report():
+        yield
 
 
 @pytest.fixture

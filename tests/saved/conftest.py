@@ -1,5 +1,5 @@
 import pytest
-from support import QUIET
+from support import QUIET, without_report
 
 import harness
 
@@ -10,8 +10,7 @@ def bench(tmp_path_factory):
 
     def run(table, **options):
         usual = {"target": "y", "budget": 2, "jobs": 1, "out": tmp_path_factory.mktemp("out")}
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("harness.outputs.report.render", lambda results: {})
+        with without_report():
             return harness.bench(table, **usual | QUIET | options)
 
     return run
