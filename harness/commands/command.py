@@ -7,13 +7,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from harness.commands import check_options, options_of
-from harness.commands.rerun import rerun_files
+from harness.commands.experiment_file import rerun_files
 from harness.data import sources
-from harness.engine.cache import Cache
 from harness.engine.entries import Entries, Entry
 from harness.engine.evaluation import Evaluation
 from harness.engine.notes import explained_tables, notes_on, study_record
-from harness.engine.scheduler import Scheduler
+from harness.engine.scheduler import Cache, Scheduler
 from harness.engine.tables import Tables
 from harness.engine.workers import Pool
 from harness.messages import Message

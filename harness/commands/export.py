@@ -10,7 +10,14 @@ from typing import Any
 import tomli_w
 
 from harness.commands import options_of
-from harness.commands.rerun import EXPERIMENT, INPUTS, NEEDS, Needs, experiment_file, file_digest
+from harness.commands.experiment_file import (
+    EXPERIMENT,
+    INPUTS,
+    NEEDS,
+    Needs,
+    experiment_file,
+    file_digest,
+)
 from harness.data import catalogue
 from harness.data.user_files import user_path
 from harness.errors import InputError

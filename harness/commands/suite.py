@@ -8,7 +8,7 @@ import pandas as pd
 
 from harness.analysis.suite import compare_across
 from harness.commands.command import Command
-from harness.commands.rerun import suite_files
+from harness.commands.experiment_file import suite_files
 from harness.data import sources as tables
 from harness.data.user_files import read_toml, user_path
 from harness.engine.evaluation import Evaluation

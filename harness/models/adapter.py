@@ -1,11 +1,14 @@
 """The adapter contract: what a model tells the harness about itself."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Integral, Real
 from typing import Any, Literal
 
 import numpy as np
 
+from harness.errors import InputError, unknown
 from harness.tuning.space import Params, Space
 from harness.tuning.tuner import Tuner, check_name
 
@@ -148,6 +151,28 @@ def only_positive(params: Params, *names: str) -> Params:
         ):
             raise NotImplementedError(name)
     return params
+
+
+def require_between(
+    name: str, value: object, low: float, high: float = math.inf, *, whole: bool = False
+) -> None:
+    """Refuse anything but a number from `low` to `high`."""
+    kind = Integral if whole else Real
+    if isinstance(value, kind) and math.isfinite(value) and low <= float(value) <= high:
+        return
+    span = f"from {low:g} to {high:g}" if high < math.inf else f"of at least {low:g}"
+    raise InputError(
+        f"The parameter {name} cannot be {value!r}: give a {'whole ' * whole}number {span}."
+    )
+
+
+def columns_named(wanted: object, names: Sequence[str], unselected: Sequence[str]) -> list[int]:
+    """The positions of one name or a list of names, less those that selection has left out."""
+    listed = [str(name) for name in (wanted if isinstance(wanted, list | tuple) else [wanted])]
+    for name in listed:
+        if name not in names and name not in unselected:
+            raise unknown("column", name, [*names, *unselected])
+    return [names.index(name) for name in listed if name in names]
 
 
 @dataclass(frozen=True)

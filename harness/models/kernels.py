@@ -13,8 +13,8 @@ from harness.models.adapter import (
     Model,
     Shape,
     Tags,
+    require_between,
 )
-from harness.models.bounds import require_between
 from harness.models.linear import OneHot
 from harness.tuning.space import Choice, Float, Int, Space
 

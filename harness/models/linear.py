@@ -18,8 +18,8 @@ from harness.models.adapter import (
     Shape,
     Tags,
     only_positive,
+    require_between,
 )
-from harness.models.bounds import require_between
 from harness.models.equation import Equation
 from harness.tuning.space import Choice, Float, Int, Space
 

@@ -62,7 +62,7 @@ def plugin_files(file: Path) -> list[Path]:
 def object_digest(item: object) -> str:
     """Of an estimator or adapter that was handed over in Python: as it will reach the workers."""
     own = (getattr(module, "__file__", None) for module in list(sys.modules.values()))
-    files = sorted({Path(file) for file in own if isinstance(file, str) and _is_users(Path(file))})
+    files = sorted({Path(file) for file in own if isinstance(file, str) and is_users(Path(file))})
     sources = (file.read_bytes() for file in files if file.is_file())
     try:
         return digest_of(sorted(installed().items()), cloudpickle.dumps(item), *sources)
@@ -77,31 +77,13 @@ def digest_of(*parts: object) -> str:
     return digest.hexdigest()[:32]
 
 
-def run_plugin_file(path: Path, name: str) -> ModuleType:
-    """Run a plugin afresh. It and the modules beside it travel to workers by value."""
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(path)
-    cloudpickle.register_pickle_by_value(module)
-    before = set(sys.modules)
-    sys.path.insert(0, str(path.parent))
-    try:
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    finally:
-        sys.path.remove(str(path.parent))
-        for imported in set(sys.modules) - before:
-            file = Path(getattr(sys.modules[imported], "__file__", None) or "")
-            if _is_users(file) and file.is_relative_to(path.parent):
-                del sys.modules[imported]  # cloudpickle sends what it cannot import by value
-    return module
-
-
 _NOT_USERS = (
     *(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib")),
     str(PACKAGE),
 )
 
 
-def _is_users(file: Path) -> bool:
+def is_users(file: Path) -> bool:
     name = str(file)
     return name.endswith(".py") and not name.startswith(_NOT_USERS) and "site-packages" not in name
 
@@ -117,7 +99,7 @@ def _follow_imports(file: Path, seen: set[Path]) -> None:
             for node in ast.walk(ast.parse(source.read_bytes())):
                 for name in _imported_by(node):
                     spec = PathFinder.find_spec(name, [str(file.parent), *sys.path])
-                    if spec and spec.origin and _is_users(Path(spec.origin)):
+                    if spec and spec.origin and is_users(Path(spec.origin)):
                         _follow_imports(Path(spec.origin), seen)
 
 

@@ -11,11 +11,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import cloudpickle
+
 from harness.errors import InputError, unknown
 from harness.messages import Message
 from harness.models import RESERVED
 from harness.models.adapter import Model
-from harness.models.provenance import plugin_digest, run_plugin_file
+from harness.models.provenance import is_users, plugin_digest
 from harness.tuning.tuner import Tuner
 
 BUILT_IN = "built-in"
@@ -45,7 +47,7 @@ class Registry:
             if not path.is_file():
                 raise InputError(f"The plugin file {path} does not exist.")
             module = f"harness_plugin_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
-            registry._add(path.name, partial(run_plugin_file, path, module), module)
+            registry._add(path.name, partial(_run_plugin_file, path, module), module)
         return registry
 
     def find(self, name: str) -> Model | None:
@@ -127,6 +129,24 @@ class Registry:
                 owner=self.origin(first),
             )
         self.problems.append(note)
+
+
+def _run_plugin_file(path: Path, name: str) -> ModuleType:
+    """Run a plugin afresh. It and the modules beside it travel to workers by value."""
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
+    cloudpickle.register_pickle_by_value(module)
+    before = set(sys.modules)
+    sys.path.insert(0, str(path.parent))
+    try:
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    finally:
+        sys.path.remove(str(path.parent))
+        for imported in set(sys.modules) - before:
+            file = Path(getattr(sys.modules[imported], "__file__", None) or "")
+            if is_users(file) and file.is_relative_to(path.parent):
+                del sys.modules[imported]  # cloudpickle sends what it cannot import by value
+    return module
 
 
 def _letters(name: str) -> str:

@@ -9,11 +9,18 @@ import numpy as np
 
 from harness.errors import InputError
 from harness.messages import Message
-from harness.models.adapter import Context, Lineage, Model, Shape, Tags
+from harness.models.adapter import (
+    Context,
+    Lineage,
+    Model,
+    Shape,
+    Tags,
+    columns_named,
+    require_between,
+)
 from harness.models.bayesian_networks import structure
 from harness.models.bayesian_networks.states import Flag, Variable, learn_bins, learn_categories
 from harness.models.bayesian_networks.structure import Arc, Score
-from harness.models.bounds import columns_named, require_between
 from harness.tuning.space import Int, Space
 
 SEARCHED_COLUMNS = 30  # hill climbing is quadratic in the columns

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from harness.errors import InputError
-from harness.models.bounds import columns_named
+from harness.models.adapter import columns_named
 
 Arc = tuple[int, int]  # parent, child
 Score = Literal["k2", "bic"]

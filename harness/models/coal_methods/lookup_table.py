@@ -7,8 +7,7 @@ from typing import Self
 import numpy as np
 
 from harness.errors import InputError
-from harness.models.adapter import Context
-from harness.models.bounds import columns_named, require_between
+from harness.models.adapter import Context, columns_named, require_between
 
 MOST_KEYS = 3
 PASSES = 10

@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.errors import NotApplicable
 from harness.messages import Message
-from harness.models.bounds import require_between
+from harness.models.adapter import require_between
 from harness.numerics import correlations
 
 # Second-order terms grow with the square of the columns, so only the strongest columns get them

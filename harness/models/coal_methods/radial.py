@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from harness.models.bounds import require_between
+from harness.models.adapter import require_between
 
 KMEANS_ROUNDS = 10
 KMEANS_ROWS_PER_CENTRE = 20

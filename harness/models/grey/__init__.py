@@ -7,8 +7,7 @@ import numpy as np
 
 from harness.errors import NotApplicable
 from harness.messages import Message
-from harness.models.adapter import Lineage, Model, Shape, Tags
-from harness.models.bounds import require_between
+from harness.models.adapter import Lineage, Model, Shape, Tags, require_between
 from harness.models.equation import Equation
 from harness.models.grey.base import (
     GreyModel,

@@ -13,8 +13,7 @@ from torch import Tensor
 
 from harness.errors import InputError, NotApplicable, unknown
 from harness.messages import Message
-from harness.models.adapter import Context
-from harness.models.bounds import require_between
+from harness.models.adapter import Context, require_between
 from harness.models.grey import GM11
 from harness.models.linear import OneHot
 from harness.models.networks import batched

@@ -11,8 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor, nn
 
 from harness.errors import unknown
-from harness.models.adapter import Context
-from harness.models.bounds import require_between
+from harness.models.adapter import Context, require_between
 from harness.models.networks.batched import one_thread
 
 CELLS = {"lstm": nn.LSTM, "gru": nn.GRU}
