@@ -4,7 +4,7 @@
 
 Runs the default models on a seeded sample of the `world` series, and keeps the results in the
 folder STORE, so that another rule can be tried without running a model again. The earlier origins
-choose a model and the later ones score it. Also prints the records for harness/models/record.py.
+choose a model and the later ones score it. Also prints the records for harness/models/track_record.py.
 """
 
 import os

@@ -10,7 +10,7 @@ import pandas as pd
 
 from harness.engine.evaluation import Evaluation
 from harness.engine.job import FoldResult
-from harness.models.record import record_of
+from harness.models.track_record import record_of
 from harness.protocol import metrics
 from harness.protocol.folds import Fold
 from harness.protocol.metrics import USUAL, Scored
