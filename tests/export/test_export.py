@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from docx.oxml.ns import qn
 from PIL import Image
-from support import QUIET, ROOT, bench, yearly
+from support import QUIET, ROOT, bench, samples, yearly
 
 import harness
 from harness import cli
@@ -214,6 +214,12 @@ def test_an_explanation_comes_with_its_words_figures_and_formula(tmp_path):
     assert all(part in text for part in ("linear relies most on", "Shapley values of linear"))
     assert (folder / "formulas/linear.txt").exists()
     assert "harness explain again --model linear" in (folder / "rerun/README.md").read_text()
+
+
+def test_an_explanation_may_name_a_formula_whose_model_is_not_shown(tmp_path):
+    harness.explain(results := bench(samples(), "knn,linear", budget=0).path, "knn")
+    text = all_text(word_file(harness.export(results, out=tmp_path, models="knn")))
+    assert "The best model with a formula is linear" in text
 
 
 def english(text):
