@@ -142,8 +142,11 @@ class Scorer:
             doubted = doubted & (
                 abs(output - anchor) > np.nanmax(self.table.y) - np.nanmin(self.table.y)
             )
+        widened = offsets
+        if not (self.first_format or self.model.over_time):  # nor can it be told to be an easy row
+            widened = [[-1], [1]] * np.maximum(abs(offsets), self._conformal.constant(coverage))
         ends = np.array([np.minimum(output, anchor), np.maximum(output, anchor)])
-        return np.where(doubted, ends + offsets * np.maximum(remoteness, 1), output + offsets)
+        return np.where(doubted, ends + widened * np.maximum(remoteness, 1), output + offsets)
 
     def _nearest_usual(self, paths: Paths) -> tuple[Paths, np.ndarray]:
         """The paths with a training row's features at each doubted step, and their distances."""
@@ -213,7 +216,7 @@ def _warn(frame: pd.DataFrame) -> None:
         logging.getLogger("harness").warning(
             "The model did not learn from rows like %s %s (the first data row is 1), so do not "
             "rely on %s. See the columns in_range and reason. Row %d: %s",
-            "rows" if len(rows) > 1 else "row",
+            "your rows" if len(rows) > 1 else "your row",
             listed(rows + 1, 10),
             "their predictions" if len(rows) > 1 else "its prediction",
             rows[0] + 1,

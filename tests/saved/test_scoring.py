@@ -47,6 +47,14 @@ def test_each_kind_of_unusual_row_is_flagged_with_its_reason(lab):
     assert (made.lower < fuels(600).y.max()).all() and (made.upper > fuels(600).y.min()).all()
 
 
+def test_a_flagged_row_is_never_taken_for_an_easy_one(bench):
+    trees = bench(fuels(600), models="lightgbm", repeats=1, budget=0)
+    usual = harness.predict(trees, fuels(300, seed=1))
+    dry = harness.predict(trees, pd.DataFrame([[0.05, 35, 46, 17.5]], columns=SHARES))
+    assert not dry.in_range[0]
+    assert (dry.upper - dry.lower)[0] > (usual.upper - usual.lower).median()
+
+
 def test_usual_rows_pass_and_are_covered_whether_easy_or_hard(lab):
     new = fuels(3000, seed=1)
     made = harness.predict(lab, new, coverage=0.9)
