@@ -214,8 +214,11 @@ def _marked_rows(frame: pd.DataFrame, features: Sequence[str], target: str) -> n
             return codes
     # In sets of one size, every feature moves far less inside a set than from one to the next.
     moves = np.nan_to_num(np.diff(inputs)) ** 2
+    steps = (moves / np.maximum(moves.mean(axis=1, keepdims=True), 1e-300)).sum(axis=0)
     for size in (x for x in range(2, 7) if len(frame) % x == 0 and len(frame) >= _MANY * x):
         inside = np.arange(1, len(frame)) % size > 0
+        if np.median(steps[inside]) > np.median(steps[~inside]) / 2:  # a sorted table's few jumps
+            continue
         if (np.mean(moves[:, inside], axis=1) <= np.mean(moves[:, ~inside], axis=1) / 5).all():
             codes = np.arange(len(frame)) // size
             if np.median([_spread_within(x, codes) for x in inputs]) < 0.2:
