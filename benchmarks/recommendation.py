@@ -4,7 +4,8 @@
 
 Runs the default models on a seeded sample of the `world` series, and keeps the results in the
 folder STORE, so that another rule can be tried without running a model again. The earlier origins
-choose a model and the later ones score it. Also prints the records for harness/models/track_record.py.
+choose a model and the later ones score it. `ensemble` was trained on these topics, so it predicts
+with coefficients learnt without each one. Also prints the records for models/track_record.py.
 """
 
 import os
@@ -15,6 +16,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from forecast_accuracy import by_model, coefficients_without
+from forecast_tables import Case
 from scipy import stats
 
 import harness
@@ -65,7 +68,18 @@ def benches(
                 continue
             tables = {name: found.tables[name] for name in ("leaderboard", "predictions")}
             pd.to_pickle((found.run, tables), path)
-        yield topic, Results(*pd.read_pickle(path))
+        yield topic, without_its_topic(Results(*pd.read_pickle(path)), topic, table)
+
+
+def without_its_topic(results: Results, topic: str, table: pd.DataFrame) -> Results:
+    """The same results, had `ensemble` never seen this topic."""
+    predictions, board = results.predictions, results.leaderboard
+    values = table.sort_values("year")[["target", *results.run["dataset"]["features"]]].to_numpy()
+    own, learnt = predictions["model"] == "ensemble", coefficients_without()[topic]
+    cases = (Case(topic, {"": values[: row + 1]}, 1) for row in predictions.loc[own, "row"])
+    predictions.loc[own, "predicted"] = [by_model(c, learnt, True).predicted[0] for c in cases]
+    board["mae"] = board["model"].map(errors_of(predictions))
+    return results
 
 
 def errors_of(predictions: pd.DataFrame) -> pd.Series:
