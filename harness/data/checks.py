@@ -172,9 +172,9 @@ def _collinear(
             break
     for found in sets:
         yield Message(
-            "{names:8} are nearly collinear: each can be calculated from the rest. Predictions are "
-            "not harmed, but the effect or importance of any one of them means little. To compare "
-            "effects, leave one out with --drop.",
+            "{names:8} are nearly collinear: each can be calculated from the rest. So the effect "
+            "or importance of any one of them means little, and a new row must keep the same "
+            "relation between them. To compare effects, leave one out with --drop.",
             names=[repr(features[kept[at]]) for at in found],
         )
 

@@ -39,7 +39,7 @@ class Entry:
     variant: str | None = None  # its name among the study's variants
     starts: Mapping[str, Tuner] = field(default_factory=dict)  # for the starting weights
     names_tuner: bool = False  # whether its name says how it is searched, as svr+pso does
-    summary: str = ""  # the model's; or its base's, if the row changes a hybrid's search
+    summary: str = ""  # what the model is, and how it is searched if that is not its usual way
     built_in: bool = False  # whether the model is ours, whatever tunes it
     code: str = ""  # a digest of whatever code is not ours
 
@@ -168,8 +168,6 @@ class Entries:
         except TypeError:  # a function or another object, whose repr does not show what it does
             code += object_digest((fixed, ranges))
         ours, budget = self.registry.digest(item) == "", self._budget(item)
-        changed = tuner.name != getattr(item.tuner, "name", item.tuner) or "start" in fixed
-        about = self.registry.models.get(item.lineage.base or "", item) if changed else item
         return Entry(
             label=label or name,
             model=item,
@@ -180,10 +178,24 @@ class Entries:
             given_as=frozenset(keys),
             starts=starts,
             names_tuner=names_tuner,
-            summary=about.summary,
+            summary=self._summary(item, tuner, fixed),
             built_in=ours,
             code=code,
         )
+
+    def _summary(self, model: Model, tuner: Tuner, fixed: Params) -> str:
+        retuned = tuner.name != getattr(model.tuner, "name", model.tuner)
+        if not retuned and "start" not in fixed:
+            return model.summary
+        summary = self.registry.models.get(model.lineage.base or "", model).summary
+        start = fixed.get("start", model.lineage.start)
+        if summary and model.lineage.start and isinstance(start, str) and start != "none":
+            summary = Message(
+                "{summary}; {tuner} searches its starting weights", summary=summary, tuner=start
+            )
+        if summary and retuned and tuner.search is not None:
+            summary = Message("{summary}; tuned by {tuner}", summary=summary, tuner=tuner.name)
+        return summary
 
     def tuner(self, item: Any) -> Tuner:
         if isinstance(item, str):

@@ -56,7 +56,11 @@ def _add_equation(formula: Formula, equation: Equation, columns: Mapping[int, st
         formula.constants[symbol], term = float(value), symbol
         if found := re.fullmatch(r"b(\d+)", symbol):
             term = formula.inputs[columns[int(found[1])].replace("d_", "in_")].name
+            if any(f"{symbol} * log(x{found[1]})" in line for line in equation.lines.values()):
+                term = f"log({term})"
         formula.coefficients.append(Coefficient(symbol, term))
+    if equation.gives_log and formula.form == "level":
+        formula.form = "log"
     for symbol, name in formula.names.items():  # a feature may be called `a`, as a coefficient is
         if name in (*equation.lines, *equation.coefficients, "k"):
             formula.names[symbol] = f"[{name}]"

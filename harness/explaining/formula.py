@@ -54,7 +54,7 @@ class Formula:
     coefficients: list[Coefficient] = field(default_factory=list)
     outputs: dict[str, str] = field(default_factory=dict)  # the symbol of each column of `predict`
     starts: list[Start] = field(default_factory=list)  # none if rows have no order
-    form: str = "level"  # what the coefficients give: level, growth, difference or log-odds
+    form: str = "level"  # what the coefficients give: level, log, growth, difference or log-odds
     symbolic: bool = False  # whether it is written with letters, and their values below
     unwritten: tuple[str, ...] = ()  # lines that only a spreadsheet needs
 

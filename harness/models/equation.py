@@ -21,3 +21,4 @@ class Equation:
     lines: Mapping[str, str]
     coefficients: Mapping[str, float]  # `b0` is listed under the name of the column `x0`
     last: Mapping[str, float] = field(default_factory=dict)  # for `previous`, in the last period
+    gives_log: bool = False  # whether the coefficients give the prediction's logarithm

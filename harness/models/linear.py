@@ -156,6 +156,7 @@ class Stirpat:
         return Equation(
             {"y": f"exp({' + '.join(['intercept', *terms])})"},
             {"intercept": self.intercept_, **{f"b{at}": self.coef_[at] for at in used}},
+            gives_log=True,
         )
 
     def _logs(self, X: np.ndarray) -> np.ndarray:

@@ -120,6 +120,8 @@ def _formula(results: Results, model: str, found: ExplanationRecord) -> list[Mes
         sentences.append(Message("Its coefficients give the target's growth, not its level."))
     elif formula["form"] == "difference":
         sentences.append(Message("Its coefficients give the target's change, not its level."))
+    elif formula["form"] == "log":
+        sentences.append(Message("Its coefficients give the target's logarithm, not its level."))
     elif formula["form"] == "log-odds":
         sentences.append(Message("Its coefficients give the logarithm of a class's odds."))
     return sentences
@@ -143,7 +145,7 @@ def cost_of_formula(results: Results, model: str, formula: str) -> list[Message]
     ]
     if metric.loss(other) <= metric.loss(own):
         sentences.append(Message("So the formula gives up no accuracy."))
-    elif metric.loss(own) > 0:
+    elif metric.loss(own) == own > 0:  # a score such as F1 is not an error
         more = metric.loss(other) / metric.loss(own) - 1
         sentences.append(Message("So the formula's error is {more:,.1%} larger.", more=more))
     return sentences

@@ -100,7 +100,7 @@ def display(results: Results, name: str) -> DisplayTable | None:
     if frame.empty:
         return None
     metric = results.metric.name
-    main = " ".join([metric, f"train_{metric}", *MAIN_METRICS])
+    main = " ".join([metric, *MAIN_METRICS, f"train_{metric}"])
     shown, details = (
         names.replace("metrics", main).format(metric=metric).split()
         for names in (schema.shown, schema.details)

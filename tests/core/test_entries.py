@@ -5,7 +5,7 @@ import json
 import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
-from support import ROOT, bench, predicted, study_of, yearly
+from support import ROOT, bench, predicted, samples, study_of, yearly
 
 import harness
 from harness import InputError
@@ -166,3 +166,10 @@ def test_a_variant_takes_one_tuner_and_can_ask_for_all_the_features():
     assert (study.recipe.without, study.variants["v"].without) == (("b",), ())
     with pytest.raises(InputError, match="several --tuners"):
         rows([], variants=variants, tuners="pso,ga")
+
+
+def test_a_hybrids_summary_names_its_search():
+    board = bench(samples(), "pso-bp,gwo-ridge", budget=2, folds=2).leaderboard
+    summary = board.set_index("model")["summary"]
+    assert summary["pso-bp"].endswith("; pso searches its starting weights")
+    assert summary["gwo-ridge"].endswith("; tuned by gwo")

@@ -34,7 +34,7 @@ def test_the_default_bench_writes_what_the_interface_promises(tmp_path):
     done = command("bench", "anhui_iswg", "--budget", 2, "--out", tmp_path)
     assert done.returncode == 0
     assert "Warning" not in done.stderr
-    for words in ("ssa-bp", "too few years", "like for like", "Cautions", "http://127.0.0.1"):
+    for words in ("ssa-bp", "too few years", "different search", "Cautions", "http://127.0.0.1"):
         assert words in done.stdout
     starts = {
         "leaderboard": "model,status,mae,mape,r2,",

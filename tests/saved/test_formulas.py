@@ -54,9 +54,13 @@ def test_a_known_quadratic_formula_comes_back(bench, name):
 def test_known_formulas_over_time_come_back(bench):
     table = yearly().assign(y=lambda t: 200 * t.a**0.7 * t.b**0.3)
     results = bench(table, models="stirpat,linear", params={"stirpat": {"alpha": 0}})
-    for name, constant in {"stirpat": np.log(200), "linear": 0}.items():
-        found = explained(results, name).coefficients().set_index("term").coefficient.to_dict()
-        assert found == pytest.approx({"intercept": constant, "a": 0.7, "b": 0.3}, abs=1e-6)
+    for name, form, expected in [
+        ("stirpat", "log", {"intercept": np.log(200), "log(a)": 0.7, "log(b)": 0.3}),
+        ("linear", "growth", {"intercept": 0, "a": 0.7, "b": 0.3}),
+    ]:
+        found = explained(results, name).coefficients().set_index("term")
+        assert found.coefficient.to_dict() == pytest.approx(expected, abs=1e-6)
+        assert set(found.form) == {form}
 
 
 def test_every_model_that_claims_a_formula_has_one_that_predicts_as_it_does(bench):

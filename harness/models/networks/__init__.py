@@ -77,7 +77,7 @@ bp = Model(
     CLASSIFIER,
     space=_hidden_and_decay(20),
     defaults=_bp_defaults,
-    summary=Message("one tanh layer, trained from random weights"),
+    summary=Message("a network with one tanh layer"),
     tuner="none",
     tune_rows=NETWORK_TUNE_ROWS,
     lineage=Lineage(start="none", aliases=("bpnn", "ann", "bp-ann", "nn"), complexity=4),
