@@ -33,6 +33,7 @@ def run_commands(page, folder):
     return printed
 
 
+@pytest.mark.slow
 def test_the_tutorial(tmp_path):
     printed = " ".join(run_commands("tutorial.md", tmp_path).split())
     for line in "".join(blocks("tutorial.md", "text")).splitlines():
@@ -43,10 +44,12 @@ def test_the_tutorial(tmp_path):
     assert (tmp_path / "paper" / "manuscript.docx").is_file()
 
 
+@pytest.mark.slow
 def test_the_plugin_page(tmp_path):
     assert "huber+jaya" in run_commands("plugins.md", tmp_path)
 
 
+@pytest.mark.slow
 def test_the_python_page(tmp_path):
     [script] = blocks("python.md", "python")
     assert "lasso" in subprocess.check_output(

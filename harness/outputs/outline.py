@@ -43,7 +43,8 @@ class Section:
 def sections(results: Results, models: Iterable[str] | str | None = None) -> list[Section]:
     """The sections that these results have something for, with only `models` if any are named."""
     charts = figures.charts_by_topic(results, models)
-    results = results if models is None else figures.only(results, models)
+    whole = results  # an explanation may name a model that is not shown
+    results = whole if models is None else figures.only(whole, models)
     unplaced = {table.name: table for table in tables.displayed(results, with_untitled=True)}
     found = {
         topic: Section(
@@ -55,7 +56,7 @@ def sections(results: Results, models: Iterable[str] | str | None = None) -> lis
         for topic, (title, names) in _SECTIONS.items()
     }
     explained = dict.fromkeys(results.table("influence").get("model", ()))
-    found["explanation"].explanations = [word_explanation(results, model) for model in explained]
+    found["explanation"].explanations = [word_explanation(whole, model) for model in explained]
     found["more"].tables += unplaced.values()
     first = ["forecast", "groups"] if results.command == "forecast" else []
     return [

@@ -44,6 +44,7 @@ def kill(process):
         process.wait()
 
 
+@pytest.mark.slow
 def test_a_cluster_predicts_as_one_machine_does(cluster):
     models = "plain,rf,pso-svr,gm11,segfaults"
     options = {"plugins": LEARNERS, "budget": 5, "folds": 3, "seeds": 2}

@@ -189,7 +189,7 @@ def test_a_bench_sizes_the_leaves_for_the_smallest_class():
     table = pd.DataFrame({"x": x, "y": np.where(x > 2, "rare", "usual")})
     results = bench(table, "xgboost,lightgbm", budget=0, folds=4)
     assert results.leaderboard["balanced_accuracy"].min() > 0.85  # one class alone gives 0.5
-    assert results.predictions["observation"].nunique() == 24  # one jump makes no replicates
+    assert "observation" not in results.predictions  # one jump makes no replicates
 
 
 @pytest.mark.parametrize(("C", "gamma"), [(1000, 0.03), (30, 3)])  # a wide kernel, and a narrow one

@@ -12,7 +12,7 @@ from support import QUIET, ROOT, bench, samples, yearly
 
 import harness
 from harness import cli
-from harness.commands import rerun
+from harness.commands import experiment_file
 from harness.outputs.export import manuscript
 from harness.outputs.figures import text as figure_text
 
@@ -137,7 +137,7 @@ def test_a_moved_export_gives_the_same_numbers(kind, home, monkeypatch):
     options = {"models": "ridge", "budget": 2, "seed": 7, "folds": 2, "out": home / "results"}
     options |= {} if kind == "built-in" else {"target": "y"}
     if kind == "large file":
-        monkeypatch.setattr(rerun, "LARGEST_COPY", 10)
+        monkeypatch.setattr(experiment_file, "LARGEST_COPY", 10)
     if kind == "plugin":
         (home / "mine.py").write_text(PLUGIN)
         (home / "strength.py").write_text("import filelock\nALPHA = 3.0")
@@ -162,7 +162,7 @@ def test_a_moved_suite_gives_the_same_scores(home):
 def test_the_export_says_what_a_rerun_lacks(home, monkeypatch):
     from sklearn.linear_model import LinearRegression
 
-    monkeypatch.setattr(rerun, "LARGEST_COPY", 10)
+    monkeypatch.setattr(experiment_file, "LARGEST_COPY", 10)
     results = bench(home / "表 1.csv", [LinearRegression()], out=home / "results")
     yearly(seed=1).to_csv(home / "表 1.csv", index=False)
     with (results.path / "experiment.toml").open("a") as file:

@@ -56,8 +56,10 @@ def test_the_leaderboard_follows_the_metric_and_marks_training_scores(bench):
     results.leaderboard[["r2", "r2_low", "r2_high", "train_r2"]] = [0.5, 0.25, 0.75, 1.0]
     html = page(results)
     head, first = rows(html, "leaderboard")[:2]
-    assert head[:5] == ["Model", "Test R²", "R² interval", "Tied", "Training R²"]
-    assert first[:5] == ["svr", "0.500", "0.250 to 0.750", "yes", "1.000"]
+    assert head[:4] == ["Model", "Test R²", "R² interval", "Tied"]
+    assert first[:4] == ["svr", "0.500", "0.250 to 0.750", "yes"]
+    training = head.index("Training R²")
+    assert first[training] == "1.000" and training > head.index("MAE")  # after the test scores
     assert "Higher R² is better" in html and "a chance of 99%" in html
 
 

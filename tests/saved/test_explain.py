@@ -159,7 +159,7 @@ def test_a_series_model_of_a_panel_is_explained_by_its_next_forecast(bench):
     table = panel("AB", 12)
     results = bench(table, group="region", models="stirpat,drift")
     tables = harness.explain(results, "stirpat").tables
-    slope = tables["coefficients"].query("term == 'a'").coefficient.iloc[0]
+    slope = tables["coefficients"].query("term == 'log(a)'").coefficient.iloc[0]
     growth = np.log(table.a).groupby(table.region).diff().dropna()
     expected = slope * (growth - growth.groupby(table.region).transform("mean"))
     np.testing.assert_allclose(by_row(tables["shap"])["a"], expected)

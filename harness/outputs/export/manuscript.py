@@ -10,7 +10,7 @@ from matplotlib.text import Text
 
 from harness.messages import Message, paragraph
 from harness.outputs import export, facts, figures, methods, outline, tables
-from harness.outputs.explanations import Words, word_explanation
+from harness.outputs.explanations import Words
 from harness.outputs.export.word import TEXT_WIDTH, Manuscript
 from harness.outputs.figures.chart import Chart, ChartFigure
 from harness.outputs.language import say
@@ -38,13 +38,7 @@ def files(results: Results, models: Iterable[str] | str | None) -> dict[str, byt
     shown = [table for section in sections for table in section.tables]
     written |= export.table_files(results, shown, remark, most_rows=math.inf)
     chosen = results if models is None else figures.only(results, models)
-    explanations = [  # worded from all the results: one may name a model that is left out
-        word_explanation(results, model)
-        for model in results.run.get("explanations", {})
-        if model in set(chosen.leaderboard["model"])
-    ]
-    document = _word_file(chosen, sections, explanations, pictures, remark)
-    return {"manuscript.docx": document} | written
+    return {"manuscript.docx": _word_file(chosen, sections, pictures, remark)} | written
 
 
 def _saved(figure: ChartFigure, kind: str) -> bytes:
@@ -71,11 +65,7 @@ def _left_out(results: Results, models: Iterable[str] | str | None) -> str:
 
 
 def _word_file(
-    results: Results,
-    sections: list[outline.Section],
-    explanations: list[Words],
-    pictures: dict[str, bytes],
-    remark: str,
+    results: Results, sections: list[outline.Section], pictures: dict[str, bytes], remark: str
 ) -> bytes:
     paper = Manuscript(say(facts.title(results)))
 
@@ -107,8 +97,7 @@ def _word_file(
         appendix += supplementary
         if shown or section.charts:
             paper.heading(section.title, 2)
-            if section.topic == "explanation":
-                _add_explanations(paper, explanations)
+            _add_explanations(paper, section.explanations)
             add_exhibits(shown, section.charts)
     unscored = [
         Message("{names} ({status}): {why}", names=names, status=status, why=why)
