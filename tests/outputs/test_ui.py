@@ -182,6 +182,7 @@ def test_the_scores_can_be_sorted_and_charted(browsed, page):
     expect_leaderboard(page, board[::-1])
     open_run(page, "ridge")
     page.get_by_role("link", name="fold_mae").click()
+    page.get_by_placeholder("Search metric charts").fill("fold_mae")  # brings it into view
     page.locator(".js-plotly-plot .xtick").get_by_text("2016").first.wait_for()
 
 
