@@ -144,7 +144,7 @@ class Scorer:
             )
         widened = offsets
         if not (self.first_format or self.model.over_time):  # nor can it be told to be an easy row
-            widened = [[-1], [1]] * np.maximum(abs(offsets), self._conformal.constant(coverage))
+            widened = np.maximum(abs(offsets), self._conformal.constant(coverage)) * [[-1], [1]]
         ends = np.array([np.minimum(output, anchor), np.maximum(output, anchor)])
         return np.where(doubted, ends + widened * np.maximum(remoteness, 1), output + offsets)
 
