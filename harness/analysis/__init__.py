@@ -1,1 +1,1 @@
-"""What the evidence supports, as typed findings. `outputs/verdicts.py` puts them into words."""
+"""What the evidence supports, as typed findings. `outputs/verdicts/` puts them into words."""

@@ -11,7 +11,7 @@ from harness.engine.evaluation import Evaluation
 from harness.engine.tables import Tables
 from harness.errors import InputError
 from harness.messages import Message
-from harness.outputs.verdicts import word_audit
+from harness.outputs.verdicts.audit import word_audit
 from harness.protocol.folds import Fold
 from harness.protocol.study import Study
 from harness.results import Results

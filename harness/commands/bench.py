@@ -8,7 +8,7 @@ from harness.engine.evaluation import Evaluation
 from harness.engine.tables import Tables
 from harness.messages import Message
 from harness.outputs.explanations import formula_note
-from harness.outputs.verdicts import word_bench
+from harness.outputs.verdicts.bench import word_bench
 from harness.protocol.study import Study
 from harness.results import Results, scored
 from harness.saved.document import describe

@@ -9,7 +9,7 @@ from harness.engine.entries import Entries, Entry
 from harness.engine.evaluation import Evaluation
 from harness.errors import InputError
 from harness.models import DUELLISTS
-from harness.outputs.verdicts import word_duel
+from harness.outputs.verdicts.duel import word_duel
 from harness.protocol.study import Study
 from harness.results import Results
 from harness.tuning.tuner import Tuner

@@ -15,8 +15,8 @@ from harness.forecasting.scenarios import scenarios_for
 from harness.forecasting.scope import scope_for
 from harness.forecasting.totals import Total
 from harness.models import FORECASTER
-from harness.outputs.forecast_verdict import word_forecast
-from harness.outputs.verdicts import word_bench
+from harness.outputs.verdicts.bench import word_bench
+from harness.outputs.verdicts.forecast import word_forecast
 from harness.results import Results
 from harness.settings import Settings
 

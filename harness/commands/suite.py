@@ -14,7 +14,7 @@ from harness.data.user_files import read_toml, user_path
 from harness.engine.evaluation import Evaluation
 from harness.errors import InputError
 from harness.messages import Message
-from harness.outputs.verdicts import word_suite
+from harness.outputs.verdicts.suite import word_suite
 from harness.protocol.study import Study
 from harness.results import Results
 

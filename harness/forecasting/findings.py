@@ -1,4 +1,4 @@
-"""What is known about a forecast besides its tables. `outputs.forecast_verdict` words it."""
+"""What is known about a forecast besides its tables. `outputs.verdicts.forecast` words it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass

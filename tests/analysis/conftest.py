@@ -6,7 +6,7 @@ import pytest
 from support import QUIET, run_record
 
 from harness.analysis.comparison import compare
-from harness.outputs.verdicts import word_bench
+from harness.outputs.verdicts.bench import word_bench
 from harness.protocol import metrics
 from harness.results import Results
 

@@ -1,0 +1,1 @@
+"""Findings in words, with a module for each command. A verdict starts with its headline."""
