@@ -13,7 +13,8 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from measure import print_table, sample_table
+from measure import print_table
+from speed_tables import sample_table
 from sklearn import datasets
 from threadpoolctl import threadpool_limits
 

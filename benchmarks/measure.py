@@ -1,24 +1,27 @@
-"""What the speed benchmarks share: seeded tables, peers' environments, and a stopwatch."""
+"""What the speed benchmarks share: peers' environments, and a stopwatch."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import psutil
 
 ROOT = Path(__file__).resolve().parents[1]
 PEERS = ROOT / "benchmarks" / "peers"
+RELEASE = "2e8138f"  # version 0.1.0
 HARNESS = Path(sys.executable).with_name("harness")
+_scratch = tempfile.TemporaryDirectory()
+SCRATCH = Path(_scratch.name)
 
 
 @dataclass(frozen=True)
@@ -64,30 +67,31 @@ def peer(name: str) -> Path:
         subprocess.run([sys.executable, "-m", "venv", home], check=True)
         pip = [python, "-m", "pip", "install", "--quiet"]
         pinned = ["--constraint", ROOT / "constraints.txt"] if name == "plain" else []
-        subprocess.run([*pip, *pinned, "--requirement", PEERS / f"{name}.txt"], check=True)
+        wanted = ["--requirement", PEERS / f"{name}.txt"]
+        if name == "released":
+            archive, source = home / "source.tar", home / "source"
+            subprocess.run(["git", "archive", "--output", archive, RELEASE], cwd=ROOT, check=True)
+            shutil.unpack_archive(archive, source)
+            pinned, wanted = ["--constraint", source / "constraints.txt"], [source]
+        subprocess.run([*pip, *pinned, *wanted], check=True)
         if name == "plain":
             subprocess.run([*pip, "--no-deps", "mealpy==3.0.3"], check=True)
         ready.touch()
     return python
 
 
-def yearly_table(rows: int, drivers: int = 5, seed: int = 0) -> pd.DataFrame:
-    """Growing drivers, and a target that follows the first three."""
-    rng = np.random.default_rng(seed)
-    growth = rng.normal(0.05, 0.03, (rows, drivers))
-    target = growth[:, :3] @ [0.5, 0.3, -0.2] + rng.normal(0.01, 0.02, rows)
-    levels = 100 * np.exp(np.column_stack([target, growth]).cumsum(axis=0))
-    table = pd.DataFrame(levels, columns=["target", *(f"x{at}" for at in range(drivers))])
-    return table.assign(year=np.arange(2025 - rows, 2025))
+def saved(table: pd.DataFrame) -> Path:
+    path = Path(tempfile.mkdtemp(dir=SCRATCH), "table.csv")
+    table.to_csv(path, index=False)
+    return path
 
 
-def sample_table(rows: int, columns: int = 5, seed: int = 0) -> pd.DataFrame:
-    """Unordered rows of Friedman's first test function; columns past the fifth are noise."""
-    rng = np.random.default_rng(seed)
-    x = rng.random((columns, rows))
-    signal = 10 * np.sin(np.pi * x[0] * x[1]) + 20 * (x[2] - 0.5) ** 2 + 10 * x[3] + 5 * x[4]
-    table = pd.DataFrame(x.T.round(5), columns=[f"x{at}" for at in range(columns)])
-    return table.assign(target=signal + 10 + rng.normal(size=rows))
+def run_sections(*sections: Callable[[], None]) -> None:
+    """Those that the command line names, or all."""
+    by_name = {section.__name__: section for section in sections}
+    for name in sys.argv[1:] or by_name:
+        print(f"## {by_name[name].__doc__}\n", flush=True)
+        by_name[name]()
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -14,7 +14,8 @@ import time
 import warnings
 from collections.abc import Callable
 
-from measure import print_table, sample_table
+from measure import print_table
+from speed_tables import sample_table
 from threadpoolctl import threadpool_limits
 
 from harness import InputError, NotApplicable

@@ -1,6 +1,6 @@
-"""The figures in docs/speed.md. Usage: speed.py [SECTION...]; run it on a quiet machine.
+"""Side by side with other tools, and with version 0.1.0. Usage: speed.py [SECTION...]
 
-By default: plain ssa pycaret engine. On request, as they take longer: datasets sizes large.
+The sections are plain, pycaret, released, ssa and engine; by default all. Use a quiet machine.
 """
 
 import json
@@ -8,72 +8,106 @@ import subprocess
 import sys
 import tempfile
 import timeit
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
+from statistics import median
 
 import numpy as np
-from measure import (
-    HARNESS,
-    PEERS,
-    ROOT,
-    Timing,
-    peer,
-    print_table,
-    sample_table,
-    timed,
-    yearly_table,
-)
+from measure import HARNESS, PEERS, SCRATCH, Timing, peer, print_table, run_sections, saved, timed
+from speed_tables import panels, thirty_years, thousand_rows
 
-import harness
 from harness.models.adapter import Shape
 from harness.models.registry import Registry
 
 SIX = "rf,gbdt,knn,xgboost,catboost,pso-svr"
 SEVEN = "linear,knn,rf,gbdt,xgboost,lightgbm,catboost"
-SIDE_BY_SIDE = ["job", "harness", "peer", "times as fast", "harness's peak memory"]
-scratch = tempfile.TemporaryDirectory()
-
-
-def saved(table: object, name: str) -> Path:
-    path = Path(scratch.name, f"{name}.csv")
-    table.to_csv(path, index=False)
-    return path
+SIDE_BY_SIDE = ["job", "table", "harness", "peer", "times as fast", "harness's peak memory"]
+Pair = tuple[str, list[object], list[object]]  # a table's name, our command and the peer's
 
 
 def command(job: str, table: Path, *options: object) -> list[object]:
     return [HARNESS, job, table, "--target", "target", "--jobs", 2, *options]
 
 
-def compared(job: str, ours: list[object], theirs: list[object], repeats: int = 1) -> list[str]:
-    mine, other = timed(ours, 3), timed(theirs, repeats)
-    times = [f"{mine.seconds:.1f} s", f"{other.seconds:.1f} s"]
-    return [job, *times, f"{other.seconds / mine.seconds:.1f}", f"{mine.gigabytes:.2f} GB"]
+def compared(job: str, pairs: Iterable[Pair], repeats: int = 3) -> Iterator[list[str]]:
+    """A row for each table, and one for the median. Only our own command is repeated."""
+    ratios = []
+    for name, ours, theirs in pairs:
+        mine, other = timed(ours, repeats), timed(theirs)
+        ratios.append(other.seconds / mine.seconds)
+        times = [f"{mine.seconds:.1f} s", f"{other.seconds:.1f} s", f"{ratios[-1]:.1f}"]
+        yield [job, name, *times, f"{mine.gigabytes:.2f} GB"]
+    if len(ratios) > 1:
+        yield [job, "median", "", "", f"**{median(ratios):.1f}**", ""]
 
 
 def plain() -> None:
     """Tuned and tracked, against the same job written plainly."""
-    table, spaces = saved(yearly_table(30), "thirty"), Path(scratch.name, "spaces.json")
     models = Registry.load().models
-    written = {
-        name: {key: _written(each) for key, each in models[name].space_for(Shape(18, 5)).items()}
-        for name in SIX.split(",")
-    }
-    spaces.write_text(json.dumps(written))
-    rows = [
-        compared(
-            f"`{names}`, budget {budget}",
-            command("bench", table, "--models", names, "--budget", budget, "--no-cache"),
-            [peer("plain"), PEERS / "plain.py", table, spaces, names, budget],
-        )
-        for names, budget in ((SIX, 30), ("pso-svr", 1000))
-    ]
-    print_table(SIDE_BY_SIDE, rows)
+
+    def pairs(tables: dict, names: str, budget: int) -> Iterator[Pair]:
+        for name, table in tables.items():
+            if "year" in table:
+                shape, folds = Shape(18, table.shape[1] - 2), ["--form", "growth"]
+            else:
+                shape, folds = Shape(444, 6), ["--folds", 3, "--repeats", 1]
+            spaces = {
+                model: {key: _written(each) for key, each in models[model].space_for(shape).items()}
+                for model in names.split(",")
+            }
+            file, written = saved(table), SCRATCH / "spaces.json"
+            written.write_text(json.dumps(spaces))
+            ours = command("bench", file, "--models", names, "--budget", budget, *folds)
+            yield name, ours, [peer("plain"), PEERS / "plain.py", file, written, names, budget]
+
+    def rows() -> Iterator[list[str]]:
+        yield from compared("six models, 1,000 rows", pairs(thousand_rows(), SIX, 30))
+        yield from compared("six models, 30 years", pairs(thirty_years(), SIX, 30))
+        yield from compared("`pso-svr` at 1000", pairs(thirty_years(), "pso-svr", 1000))
+
+    print_table(SIDE_BY_SIDE, rows())
 
 
 def _written(dimension: object) -> dict:
     grid = getattr(dimension, "grid", None)
     steps = [dimension.at((at + 0.5) / grid) for at in range(grid or 0)]
     return {"steps": steps} if grid else asdict(dimension)
+
+
+def pycaret() -> None:
+    """Untuned and untracked, against `compare_models`; and a forecast against its whole list."""
+    script = [peer("pycaret"), PEERS / "compare_models.py"]
+    theirs = ["lr", "knn", "rf", "gbr", "xgboost", "lightgbm", "catboost"]
+    untuned, forecasts = list[Pair](), list[Pair]()
+    for name, table in thirty_years().items():
+        file, until = saved(table), table["year"].max() + 5
+        ours = command("bench", file, "--models", SEVEN, "--budget", 0, "--no-tracking")
+        untuned.append((name, ours, [*script, file, *theirs]))
+        forecasts.append((name, command("forecast", file, "--until", until), [*script, file]))
+    timed(untuned[0][2])  # its first run fills caches
+    rows = [*compared("seven models, untuned", untuned), *compared("a forecast", forecasts)]
+    print_table(SIDE_BY_SIDE, rows)
+
+
+def released() -> None:
+    """Default commands on large tables, against version 0.1.0."""
+
+    def pair(name: str, ours: list[object]) -> Pair:
+        return name, ours, [peer("released").with_name("harness"), *ours[1:]]
+
+    def rows() -> Iterator[list[str]]:
+        by_place = ["--group", "place", "--until", 2029]
+        forecasts = (
+            pair(name, command("forecast", saved(table), *by_place))
+            for name, table in panels(310).items()
+        )
+        yield from compared("a forecast of 310 groups", forecasts)
+        for name in ("china_pm25", "coal_gcv"):
+            bench = pair(f"`{name}`", [HARNESS, "bench", name, "--jobs", 2])
+            yield from compared("the default bench", [bench], repeats=1)
+
+    print_table(SIDE_BY_SIDE, rows())
 
 
 def ssa() -> None:
@@ -97,23 +131,7 @@ def ssa() -> None:
         theirs = float(subprocess.check_output(script))
         times = [f"{ours * 1e6:.1f} µs", f"{theirs * 1e6:.0f} µs"]
         rows.append([f"{size} rows, {features}-{hidden}-1", *times, f"{theirs / ours:.1f}"])
-    print_table(SIDE_BY_SIDE[:4], rows)
-
-
-def pycaret() -> None:
-    """Untuned and untracked, against `compare_models`; and a forecast against its whole list."""
-    table, script = (
-        saved(yearly_table(30), "thirty"),
-        [peer("pycaret"), PEERS / "compare_models.py"],
-    )
-    untuned = command("bench", table, "--models", SEVEN, "--budget", 0, "--no-tracking")
-    theirs = [*script, table, "lr", "knn", "rf", "gbr", "xgboost", "lightgbm", "catboost"]
-    forecast = command("forecast", table, "--until", 2029)
-    rows = [
-        compared(f"`{SEVEN}`, untuned", untuned, theirs, 3),
-        compared("the default forecast, tracked", forecast, [*script, table]),
-    ]
-    print_table(SIDE_BY_SIDE, rows)
+    print_table(["network", "harness", "mealpy", "times as fast"], rows)
 
 
 def engine() -> None:
@@ -141,50 +159,5 @@ def engine() -> None:
     print_table(["job", "time", "against", "times as fast"], rows)
 
 
-def datasets() -> None:
-    """The default bench on each built-in data set, and on one through make and Python too."""
-    jobs = {
-        f"`{each['name']}`": [HARNESS, "bench", each["name"]] for each in harness.list_datasets()
-    }
-    script = "import harness; harness.bench('anhui_iswg')"
-    jobs["`anhui_iswg`, from Python"] = [sys.executable, "-c", script]
-    jobs["`anhui_iswg`, through make"] = [
-        "make",
-        "-C",
-        ROOT,
-        "bench",
-        f"ARGS=--out {scratch.name}/m",
-    ]
-    timings = ((name, timed(job)) for name, job in jobs.items())
-    rows = ([name, f"{t.seconds:.0f} s", f"{t.gigabytes:.1f} GB"] for name, t in timings)
-    print_table(["default bench", "time", "peak memory"], rows)
-
-
-def sizes() -> None:
-    """Each command on tables of each size: a model of each family, at budget 4 on 3 folds."""
-    models, rows = ["--models", "ridge,knn,lightgbm,svr,bp"], []
-    options = [*models, "--budget", 4, "--folds", 3, "--repeats", 1, "--no-tracking"]
-    for shape in ((12, 5), (500, 5), (6000, 5), (60000, 5), (12, 200), (500, 200), (6000, 200)):
-        table, out = saved(sample_table(*shape), "sized"), Path(scratch.name, str(shape))
-        jobs = [
-            [HARNESS, "inspect", table],
-            command("bench", table, *options, "--out", out),
-            [HARNESS, "predict", out, table],
-            command("audit", table, *options),
-            command("duel", table, *options, "--tuners", "pso", "--seeds", 1),
-        ]
-        rows.append([f"{shape[0]:,} × {shape[1]}", *(f"{timed(job).seconds:.1f}" for job in jobs)])
-    print_table(["seconds", "inspect", "bench", "predict", "audit", "duel"], rows)
-
-
-def large() -> None:
-    """The default line-up on 60,000 rows, at budget 2."""
-    found = timed(command("bench", saved(sample_table(60000), "large"), "--budget", 2))
-    print(f"60,000 rows × 5: {found.seconds:.0f} s, {found.gigabytes:.1f} GB\n")
-
-
 if __name__ == "__main__":
-    sections = {f.__name__: f for f in (plain, ssa, pycaret, engine, datasets, sizes, large)}
-    for name in sys.argv[1:] or list(sections)[:4]:
-        print(f"## {sections[name].__doc__}\n", flush=True)
-        sections[name]()
+    run_sections(plain, pycaret, released, ssa, engine)

@@ -1,6 +1,7 @@
 """The tuned comparison as one would write it on scikit-learn, Optuna, mealpy and MLflow.
 
 Usage: plain.py TABLE SPACES MODELS BUDGET. It has the harness's folds, spaces, budgets and cores.
+A table with a column `year` is scored on its last origins, and any other on shuffled folds.
 """
 
 import json
@@ -20,14 +21,14 @@ from joblib import Parallel, delayed
 from mealpy import PSO, FloatVar
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
-from sklearn.model_selection import TimeSeriesSplit, cross_val_score
+from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 from xgboost import XGBRegressor
 
-ORIGINS, INNER_FOLDS, CORES = 8, 3, 2
+ORIGINS, FOLDS, INNER_FOLDS, CORES = 8, 3, 3, 2
 QUIET_CATBOOST = {"thread_count": 1, "verbose": 0, "allow_writing_files": False}
 ESTIMATORS = {
     "rf": lambda **params: RandomForestRegressor(random_state=0, **params),
@@ -52,13 +53,15 @@ def suggest(trial: optuna.Trial, name: str, dimension: dict) -> Any:
     return trial.suggest_int(name, dimension["low"], dimension["high"])
 
 
-def one_origin(name: str, space: dict, budget: int, X: np.ndarray, y: np.ndarray) -> tuple:
-    """Tune on all rows but the last, and predict that one."""
+def one_fold(
+    name: str, space: dict, budget: int, inner: Any, X: np.ndarray, y: np.ndarray, test: np.ndarray
+) -> tuple:
+    """Tune on the training rows, and predict the test rows."""
     trials = []
 
     def loss(params: dict) -> float:
-        folds, model = TimeSeriesSplit(INNER_FOLDS, test_size=1), pipeline(name, params)
-        scores = cross_val_score(model, X[:-1], y[:-1], cv=folds, scoring="neg_mean_absolute_error")
+        model = pipeline(name, params)
+        scores = cross_val_score(model, X, y, cv=inner, scoring="neg_mean_absolute_error")
         trials.append((-scores.mean(), params))
         return trials[-1][0]
 
@@ -79,31 +82,39 @@ def one_origin(name: str, space: dict, budget: int, X: np.ndarray, y: np.ndarray
             lambda t: loss({k: suggest(t, k, each) for k, each in space.items()}), budget
         )
     best = min(trials, key=lambda trial: trial[0])[1]
-    return pipeline(name, best).fit(X[:-1], y[:-1]).predict(X[-1:])[0], best
+    return pipeline(name, best).fit(X, y).predict(test), best
 
 
 def main(table: str, spaces: str, models: str, budget: str) -> None:
-    levels = pd.read_csv(table, index_col="year")
-    growth = np.log(levels).diff().dropna()
-    X, y = growth.drop(columns="target").to_numpy(), growth["target"].to_numpy()
+    rows = pd.read_csv(table)
+    actual, yearly = rows["target"].to_numpy(), "year" in rows
+    if yearly:  # the models learn growth rates
+        rows = np.log(rows.drop(columns="year")).diff().dropna()
+        outer, inner = (TimeSeriesSplit(count, test_size=1) for count in (ORIGINS, INNER_FOLDS))
+    else:
+        outer, inner = (KFold(n, shuffle=True, random_state=0) for n in (FOLDS, INNER_FOLDS))
+    X, y = rows.drop(columns="target").to_numpy(), rows["target"].to_numpy()
     space, names = json.loads(Path(spaces).read_text()), models.split(",")
+    folds = list(outer.split(X))
     found = Parallel(CORES)(
-        delayed(one_origin)(name, space[name], int(budget), X[:end], y[:end])
+        delayed(one_fold)(name, space[name], int(budget), inner, X[train], y[train], X[test])
         for name in names
-        for end in range(len(y) - ORIGINS + 1, len(y) + 1)
+        for train, test in folds
     )
-    actual = levels["target"].to_numpy()
     mlflow.set_tracking_uri("sqlite:///plain.db")
     with mlflow.start_run():
         for at, name in enumerate(names):
-            changes, params = zip(*found[at * ORIGINS : (at + 1) * ORIGINS], strict=True)
-            errors = np.abs(actual[-ORIGINS - 1 : -1] * np.exp(changes) - actual[-ORIGINS:])
+            outputs, params = zip(*found[at * len(folds) : (at + 1) * len(folds)], strict=True)
+            errors = [
+                np.abs(actual[test] * np.exp(own) - actual[test + 1] if yearly else own - y[test])
+                for own, (_, test) in zip(outputs, folds, strict=True)
+            ]
             with mlflow.start_run(run_name=name, nested=True):
                 mlflow.log_params(params[-1])
-                mlflow.log_metric("mae", errors.mean())
+                mlflow.log_metric("mae", mae := np.concatenate(errors).mean())
                 for step, error in enumerate(errors):
-                    mlflow.log_metric("fold_error", error, step=step)
-            print(name, errors.mean())
+                    mlflow.log_metric("fold_error", error.mean(), step=step)
+            print(name, mae)
 
 
 if __name__ == "__main__":
