@@ -37,6 +37,7 @@ install-dev: .venv/installed-dev
 	@if $(BIN)/pip show xgboost-cpu >/dev/null 2>&1; then \
 		$(BIN)/pip uninstall --quiet --yes xgboost-cpu xgboost; fi
 	$(INSTALL) .
+	@$(BIN)/python -m compileall -q harness
 	@touch $@
 
 .venv/installed-dev: .venv/installed

@@ -54,8 +54,6 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
     except KeyboardInterrupt:
         print("\nInterrupted. The same command resumes from the finished folds.", file=sys.stderr)
         status = 130
-    if workers := sys.modules.get("harness.engine.workers"):
-        workers.stop_idle()
     gc.freeze()  # nothing is worth collecting on the way out
     sys.exit(status)
 
@@ -95,7 +93,7 @@ def _carry_out(command: str, options: dict[str, Any]) -> tuple[Callable[[], None
     if command == "check-model":
         checks = harness.check_model(**options)
         return partial(console.show_rows, list(checks)), int(not checks.passed)
-    _start_ahead(options)
+    _start_ahead(command, options)
     results = getattr(harness, command)(options.pop("source"), **options)
     return partial(console.show, results), int(results.failed)
 
@@ -109,16 +107,19 @@ def _print(show: Callable[[], None]) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _start_ahead(options: dict[str, Any]) -> None:
-    """Give the other cores work while this process imports pandas: the longest start-up first."""
+def _start_ahead(command: str, options: dict[str, Any]) -> None:
+    """Give the other cores work while this process imports pandas."""
+    jobs = options.get("jobs", "0")
+    if not options.get("scheduler") and re.fullmatch("[0-9]{1,2}", jobs):
+        from harness.engine import workers
+        from harness.models import likely_models
+
+        named = options["models"].split(",") if "models" in options else None
+        workers.start_ahead(int(jobs), likely_models(command, named))
     if options.get("tracking", True):
         from harness.outputs.tracking import tracker
 
         tracker.start_ahead()
-    elif not options.get("scheduler"):
-        from harness.engine import workers
-
-        workers.start_ahead(1 if options.get("jobs") == "1" else 2)
 
 
 def _overview(argv: Sequence[str]) -> int:

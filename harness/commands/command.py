@@ -14,9 +14,9 @@ from harness.engine.evaluation import Evaluation
 from harness.engine.notes import explained_tables, notes_on, study_record
 from harness.engine.scheduler import Cache, Scheduler
 from harness.engine.tables import Tables
-from harness.engine.workers import Pool
+from harness.engine.workers import Pool, start_ahead
 from harness.messages import Message
-from harness.models import default_lineup
+from harness.models import default_lineup, likely_models
 from harness.models.provenance import digest_of, harness_digest, versions
 from harness.models.registry import Registry
 from harness.outputs import console, files
@@ -49,7 +49,10 @@ class Command:
         check_options(name, options)
 
     def __enter__(self) -> Self:
-        self._tracker = self._stack.enter_context(Tracker(self.settings.tracking))
+        settings = self.settings
+        if not settings.scheduler:
+            start_ahead(settings.jobs, likely_models(self.name, settings.models))
+        self._tracker = self._stack.enter_context(Tracker(settings.tracking))
         return self
 
     def __exit__(self, *exception: Any) -> None:

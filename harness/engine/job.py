@@ -15,7 +15,7 @@ from harness.engine.importance import permutation_importance
 from harness.engine.learners import FastPathError, Fitted, Learner, build, learner_for
 from harness.errors import InputError, NotApplicable, unknown
 from harness.messages import Message
-from harness.models.adapter import EXACT_ROWS, Context, Shape
+from harness.models.adapter import EXACT_ROWS, Context, Model, Shape
 from harness.protocol.folds import Fold
 from harness.protocol.metrics import METRICS, USUAL, Metric, Scored
 from harness.protocol.recipe import Recipe
@@ -274,6 +274,12 @@ class Job:
         given = self.entry.fixed | {name: described(r) for name, r in self.entry.ranges.items()}
         reason = str(error).strip().partition("\n")[0]
         return InputError(f"{self.entry.label} cannot run with the parameters {given}: {reason}")
+
+
+def import_libraries(model: Model) -> None:
+    """A model imports them when it is first built."""
+    classes = () if model.regressor else (0, 1)
+    build(model, model.defaults_for(Shape(10, 1)), 0, Context(classes=classes))
 
 
 def _parameter_names(estimator: Any) -> list[str]:

@@ -1,33 +1,29 @@
 """Worker processes, one model at a time each, so that a hang or a crash costs only that model."""
 
-import faulthandler
+import atexit
 import gc
 import os
 import pickle
-import signal
 import sys
 import threading
-import time
 import uuid
-import warnings
-from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import cloudpickle
 import loky
 
+from harness.engine import processes
+from harness.engine.processes import START_SECONDS, Died, Process
 from harness.messages import Message
 
 if TYPE_CHECKING:
     from harness.engine.job import FoldResult, Job
     from harness.protocol.folds import Fold
 
-ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-)
-IMPORT_SECONDS = 60  # allowed beyond the timeout, for starting up and importing libraries
+MOST_AHEAD = 32 if processes.FORKS else 2  # more workers start when they are needed
 
 
 class PickledJob(NamedTuple):
@@ -71,18 +67,14 @@ class Pool:
 class Worker:
     """The caller's handle on one process, which is replaced if it dies or is killed."""
 
-    def __init__(self) -> None:
+    def __init__(self, process: Process | None = None) -> None:
         self.stopped = False
-        self._start()
+        self._start(process)
 
-    def _start(self) -> None:
+    def _start(self, process: Process | None = None) -> None:
         self.loaded: str | None = None  # the job that the process holds
         self.edited_in: str | None = None  # the pool whose editable code it has imported
-        with _safe_path():
-            self.process = loky.ProcessPoolExecutor(
-                1, initializer=_settle_in, initargs=(os.getpid(),), env=ONE_THREAD
-            )
-            self.process.submit(_import_engine)
+        self.process = process or processes.start(1, _import_libraries)[0]
 
     def run(self, job: PickledJob, fold: "Fold", seconds: float) -> "FoldResult":
         """Run one fold, within `seconds`."""
@@ -91,10 +83,10 @@ class Worker:
         try:
             if self.loaded != job.name and (failure := self._load(job, seconds)):
                 return failure
-            return self.process.submit(_run, fold).result(seconds)
+            return self.process.call(seconds, _run, fold)
         except TimeoutError:
             result = FoldResult("timeout")
-        except BrokenExecutor:
+        except Died:
             result = FoldResult("failed", Message("its process crashed, or ran out of memory"))
         self._restart()
         return result
@@ -103,42 +95,32 @@ class Worker:
         if job.editable_in and self.edited_in not in (None, job.editable_in):
             self._restart()
         try:
-            self.process.submit(int).result()
-        except BrokenExecutor:  # it died while idle, which is not this model's doing
+            self.process.call(START_SECONDS, int)
+        except Died:  # while it was idle, which is not this model's doing
             self._restart()
+        if self.stopped:  # before it was ready, when it could not be killed yet
+            raise Died
         self.loaded, self.edited_in = None, job.editable_in or self.edited_in
-        result = self.process.submit(_load, job.payload, sys.path).result(seconds + IMPORT_SECONDS)
+        result = self.process.call(seconds + START_SECONDS, _load, job.payload, sys.path)
         if result.status != "ok":
             return result
         self.loaded = job.name
         return None
 
     def _restart(self) -> None:
-        self.process.shutdown(kill_workers=True)
+        self.process.kill()
         if not self.stopped:
             self._start()
 
     def stop(self) -> None:
         self.stopped = True
-        self.process.shutdown(kill_workers=True)
+        self.process.kill()
 
 
-@contextmanager
-def _safe_path() -> Iterator[None]:
-    """Processes that start now do not look for modules, such as `select`, in the working folder.
-
-    It is set in our own environment, because loky's helper processes take theirs from there.
-    """
-    with _starting_lock, ExitStack() as restore:
-        if not os.environ.get("PYTHONSAFEPATH"):
-            os.environ["PYTHONSAFEPATH"] = "1"
-            restore.callback(os.environ.pop, "PYTHONSAFEPATH")
-        yield
-
-
-_starting_lock = threading.Lock()
 _idle: list[Worker] = []  # kept between calls, as importing the libraries takes seconds
 _idle_lock = threading.Lock()
+if hasattr(os, "register_at_fork"):  # a fork of the caller must not share its workers
+    os.register_at_fork(after_in_child=_idle.clear)
 
 
 def borrow(job: str | None = None) -> Worker:
@@ -148,10 +130,12 @@ def borrow(job: str | None = None) -> Worker:
         return _idle.pop() if _idle else Worker()
 
 
-def start_ahead(count: int) -> None:
-    """Start workers now, so that their start-up overlaps with the caller's own."""
-    for worker in [borrow() for _ in range(count)]:
-        give_back(worker)
+def start_ahead(count: int | None, models: Sequence[str]) -> None:
+    """Start workers now, to import these models' libraries while the caller reads its data."""
+    count = min(count or MOST_AHEAD, loky.cpu_count(), MOST_AHEAD)
+    with _idle_lock:
+        if (missing := count - len(_idle)) > 0:
+            _idle.extend(map(Worker, processes.start(missing, partial(_import_libraries, models))))
 
 
 def give_back(worker: Worker) -> None:
@@ -159,10 +143,13 @@ def give_back(worker: Worker) -> None:
         _idle.append(worker)
 
 
+@atexit.register
 def stop_idle() -> None:
     with _idle_lock:
+        for worker in _idle:
+            worker.process.hang_up()
         while _idle:
-            _idle.pop().stop()
+            _idle.pop().process.kill(patience=1)
 
 
 # Everything below runs in the worker's process.
@@ -170,25 +157,16 @@ def stop_idle() -> None:
 _job: "Job | None" = None
 
 
-def _settle_in(parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
-    warnings.simplefilter("ignore")
-    loky.process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize  # imports are not a leak
-    gc.set_threshold(100_000)  # collecting during large imports costs a fifth of their time
-    threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
+def _import_libraries(models: Sequence[str] = ()) -> None:
+    """Those of built-in models only: a plugin's code may be edited before it is used."""
+    from harness.engine.job import import_libraries
+    from harness.models.registry import Registry
 
-
-def _die_with(parent: int) -> None:
-    import psutil
-
-    while psutil.pid_exists(parent) and (os.name == "nt" or os.getppid() == parent):
-        time.sleep(0.5)
-    os._exit(1)
-
-
-def _import_engine() -> None:
-    faulthandler.disable()  # a crash is reported as a row's reason, not as a stack dump
-    import harness.engine.job  # noqa: F401
+    registry = Registry.load(installed=False)
+    for name in models:
+        with suppress(Exception):  # the model's own job will report it
+            if model := registry.find(name.partition("+")[0].strip().lower()):
+                import_libraries(model)
 
 
 def _load(payload: bytes, path: list[str]) -> "FoldResult":

@@ -1,6 +1,6 @@
 """Model adapters, one family to a module. The names here are the only ones that commands use."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 _TREES = ("rf", "gbdt", "xgboost", "lightgbm", "catboost")
 _REGRESSORS = (
@@ -31,3 +31,9 @@ def default_lineup(task: str, over_time: bool, season: int) -> Sequence[str]:
         return ("mean", *_REGRESSORS, "mlp")
     seasonal = ("seasonal-naive", "seasonal-drift") if season > 1 else ()
     return ("naive", "drift", "mean-growth", *seasonal, *_REGRESSORS, FORECASTER)
+
+
+def likely_models(command: str, named: Iterable[object] | None) -> list[str]:
+    """Before the data is read, a guess at the names of the models that a command will fit."""
+    usual = [FORECASTER] if command == "forecast" else _REGRESSORS
+    return [name for name in named or usual if isinstance(name, str)]

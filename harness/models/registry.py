@@ -34,15 +34,14 @@ class Registry:
     _origins: dict[int, tuple[str, str]] = field(default_factory=dict)
 
     @classmethod
-    def load(cls, plugins: Iterable[Path] = ()) -> "Registry":
-        registry, installed = cls(), entry_points()
-        points = [
-            *installed.select(group="harness.models"),
-            *installed.select(group="harness.tuners"),
-        ]
+    def load(cls, plugins: Iterable[Path] = (), installed: bool = True) -> "Registry":
+        """The built-ins, the plugins that are installed unless `installed` is off, and these."""
+        registry, found = cls(), entry_points()
+        points = [*found.select(group="harness.models"), *found.select(group="harness.tuners")]
         for point in sorted(points, key=lambda point: not point.module.startswith("harness.")):
             origin = BUILT_IN if point.module.startswith("harness.") else point.value
-            registry._add(origin, point.load, point.module)
+            if installed or origin == BUILT_IN:
+                registry._add(origin, point.load, point.module)
         for path in dict.fromkeys(Path(path).resolve() for path in plugins):
             if not path.is_file():
                 raise InputError(f"The plugin file {path} does not exist.")
