@@ -129,7 +129,7 @@ class Command:
         )
 
     def publish(self, results: Results, rerun: Mapping[str, bytes] | None = None) -> Results:
-        """Write the files and the report, then mirror them in MLflow.
+        """Write the files and the report, and mirror them in MLflow.
 
         `rerun` replaces the usual experiment file and its inputs.
         """
@@ -149,8 +149,9 @@ class Command:
         with speaking(self.settings.lang):
             for texts in (results.verdict, results.notes, results.cautions):
                 texts[:] = map(say, texts)
-            files.write(results, report.render(results) | dict(rerun))
-        self._tracker.log(results)
+            stored = files.stored_form(results)
+            with self._tracker.logging(results, stored):
+                files.write(results, report.render(results) | dict(rerun), stored)
         return results
 
 

@@ -7,10 +7,11 @@ it never replaces a file that someone has edited.
 
 import errno
 import hashlib
+import io
 import json
 import re
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TypedDict, get_args
@@ -58,13 +59,23 @@ def claim(out: Path | None, name: str, key: str, usual: Iterable[str] = _USUAL_F
     return folder
 
 
-def write(results: Results, extra: Mapping[str, bytes]) -> None:
-    """Write every table, saved model and extra file into `results.path`, then run.json."""
+def stored_form(results: Results) -> dict[str, bytes]:
+    """The files that `load_results` reads: every table and saved model, and run.json."""
+    contents = table_files(_tables(results)) | _model_files(results)
+    _sum_up(results, list(contents))
+    return contents | {RUN: _json(results.run)}
+
+
+def write(
+    results: Results, extra: Mapping[str, bytes], stored: Mapping[str, bytes] | None = None
+) -> None:
+    """Write the stored form and the extra files into `results.path`, with run.json last."""
     assert results.path is not None, "claim a folder first"
     note = say(Message("This folder held an earlier run of this command. Its files were replaced."))
     if (results.path / RUN).exists() and note not in results.notes:
         results.notes.append(note)
-    contents = table_files(_tables(results)) | _model_files(results) | dict(extra)
+    contents = {**(stored or stored_form(results)), **extra}
+    del contents[RUN]
     _sum_up(results, list(contents))
     _store(results.path, results.run["key"], contents | {RUN: _json(results.run)}, replace_all=True)
 
@@ -97,8 +108,13 @@ def load_results(folder: Path | str) -> Results:
     folder = user_path(folder).resolve()
     if not (folder / RUN).is_file():
         raise InputError(f"{folder} has no {RUN}. Name the results folder that a command printed.")
+    return from_stored_form(folder, lambda name: (folder / name).read_bytes())
+
+
+def from_stored_form(folder: Path, read: Callable[[str], bytes]) -> Results:
+    """`read` gives a file's content by its name."""
     try:
-        stored = json.loads((folder / RUN).read_bytes())
+        stored = json.loads(read(RUN))
         if stored["format_version"] > FORMAT_VERSION:
             raise InputError(
                 f"{folder} has results format {stored['format_version']}, and this version reads "
@@ -110,10 +126,8 @@ def load_results(folder: Path | str) -> Results:
             [known.get(text, text) for text in texts]
             for texts in (run["verdict"], run["notes"], run["cautions"])
         )
-        tables = {name: _read_table(folder, name, run) for name in run["tables"]}
-        saved = {
-            name: json.loads((folder / model_file(name)).read_bytes()) for name in run["saved"]
-        }
+        tables = {name: _read_table(read(f"{name}.csv"), name, run) for name in run["tables"]}
+        saved = {name: json.loads(read(model_file(name))) for name in run["saved"]}
         return Results(run, tables, verdict, notes, cautions, known, saved, folder)
     except InputError:
         raise
@@ -241,7 +255,7 @@ def _utf8(text: str) -> bytes:
     return text.encode("utf-8", "backslashreplace")  # a file's name may hold undecodable bytes
 
 
-def _read_table(folder: Path, name: str, run: RunRecord) -> pd.DataFrame:
+def _read_table(content: bytes, name: str, run: RunRecord) -> pd.DataFrame:
     """With the types that its schema declares, so that a label such as 007 stays text."""
     types = SCHEMAS[name].types if name in SCHEMAS else {"model": str, "group": str | None}
     classes = run["dataset"]["classes"] if "dataset" in run else None
@@ -252,7 +266,7 @@ def _read_table(folder: Path, name: str, run: RunRecord) -> pd.DataFrame:
         if (named_classes if kind == Target else str in (kind, *get_args(kind)))
     ]
     table = pd.read_csv(
-        folder / f"{name}.csv",
+        io.BytesIO(content),
         dtype=dict.fromkeys(texts, "str"),
         keep_default_na=False,  # "NA" is Namibia, and "None" a parameter's value
         na_values=[""],

@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import re
 import shutil
 import socket
@@ -27,14 +28,19 @@ from sklearn.metrics import r2_score, root_mean_squared_error
 from support import QUIET, ROOT, command, samples
 
 import harness
+from harness.outputs import files
 from harness.outputs.tracking import database as databases
 from harness.outputs.tracking import records, writer
 from harness.outputs.tracking.tracker import Tracker
 
 
+def on_disk(results):
+    return {name: (results.path / name).read_bytes() for name in [files.RUN, *results.run["files"]]}
+
+
 def track(results):
-    with Tracker() as tracker:
-        tracker.log(results)
+    with Tracker() as tracker, tracker.logging(results, on_disk(results)):
+        pass
     return results
 
 
@@ -257,8 +263,8 @@ from harness.outputs.tracking import tracker
 mlflow.MlflowClient.set_terminated = lambda *_: os._exit(9)
 tracker.serve()
 """
-    folder = written(bench("killed"), tmp_path / "first").path
-    subprocess.run([sys.executable, "-c", script], input=f'"{folder.as_posix()}"\n', text=True)
+    first = written(bench("killed"), tmp_path / "first")
+    subprocess.run([sys.executable, "-c", script], input=pickle.dumps((first.path, on_disk(first))))
     left = runs(client, "killed")
     assert [run.info.status for run in left] == ["RUNNING"] * 2
     experiment = left[0].info.experiment_id
@@ -354,8 +360,8 @@ from harness.outputs.tracking.tracker import Tracker
 def state():
     return dict(os.environ), list(logging.root.handlers), logging.root.level
 before, results = state(), files.load_results(sys.argv[1])
-with Tracker() as tracker:
-    tracker.log(results)
+with Tracker() as tracker, tracker.logging(results, files.stored_form(results)):
+    pass
 assert results.link and state() == before and "mlflow" not in sys.modules
 """
     done = subprocess.run(
@@ -375,6 +381,19 @@ def test_a_command_that_fails_leaves_no_store_and_does_not_wait(tmp_path, monkey
         raise KeyError
     assert tracker._process.returncode not in (None, 0)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_folder_that_cannot_be_written_again_keeps_its_runs(
+    client, tmp_path, bench, written, monkeypatch
+):
+    monkeypatch.setattr("harness.outputs.tracking.tracker._GRACE", 120)
+    results = track(written(bench("unwritten"), tmp_path))
+    before = {run.info.run_id for run in runs(client, "unwritten")}
+    with pytest.raises(KeyError), Tracker() as tracker, tracker.logging(results, on_disk(results)):
+        raise KeyError
+    assert {run.info.run_id for run in runs(client, "unwritten")} == before
+    experiment = client.get_experiment_by_name("unwritten").experiment_id
+    assert len(client.search_runs([experiment], run_view_type=2)) == len(before)  # taken back
 
 
 def test_a_dead_server_costs_seconds_and_a_note(tmp_path, monkeypatch, bench, written):

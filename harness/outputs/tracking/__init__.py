@@ -1,5 +1,5 @@
 """Copies results folders into MLflow.
 
-`tracker` starts a process and hands it a folder. There, `database` opens the store that `store`
+`tracker` starts a process and hands it the results. There, `database` opens the store that `store`
 names, `records` turns the results into runs, and `writer` logs them.
 """

@@ -7,14 +7,16 @@ that second overlaps with fitting, and the caller's logging and active run stay 
 import gc
 import json
 import os
+import pickle
 import re
 import signal
 import subprocess
 import sys
 import textwrap
+import threading
 import time
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Self
 
 from harness.messages import Message, paragraph
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 _DEADLINE = 300  # seconds; the process's own, much shorter timeouts normally come first
 _GRACE = 3  # seconds for an interrupted process to finish the runs that it has begun
 _LONGEST_ERROR = 300
+_WRITTEN, _NOT_WRITTEN = b"y", b"n"  # what follows the results, once the folder is done
 
 _ahead: list[subprocess.Popen[bytes] | None] = []
 
@@ -44,12 +47,12 @@ def _start() -> subprocess.Popen[bytes] | None:
             stderr=subprocess.DEVNULL,
             env=store.environment(),
         )
-    except OSError:  # `log` reports it
+    except OSError:  # `logging` reports it
         return None
 
 
 class Tracker:
-    """Enter at the start of a command, and call `log` once its results are written."""
+    """Enter at the start of a command, and write its results within `logging`."""
 
     def __init__(self, enabled: bool = True) -> None:
         self._enabled = enabled
@@ -64,26 +67,48 @@ class Tracker:
     def __exit__(self, *exception: object) -> None:
         if self._process is None:
             return
-        with self._process as process:
+        with suppress(BrokenPipeError), self._process as process:
             try:
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(_GRACE if self._handed_over else 0)
             finally:
                 process.kill()
 
-    def log(self, results: "Results") -> None:
-        """Copy `results.path` into MLflow and set `results.link`; a failure only adds a note."""
+    @contextmanager
+    def logging(self, results: "Results", stored: Mapping[str, bytes]) -> Iterator[None]:
+        """Copy the results into MLflow and set `results.link`; a failure only adds a note.
+
+        The scores go from `stored` at once, while the caller draws the report and writes the
+        folder. The files follow. If the caller fails, the runs are taken back.
+        """
+        self._handed_over = True
+        message = pickle.dumps((results.path, stored) if self._process else None)
+        sender = threading.Thread(target=self._send, args=(message,), daemon=True)
+        sender.start()  # a thread, as the process may not be reading yet
+        try:
+            yield
+        except BaseException:
+            sender.join(_GRACE)
+            if not sender.is_alive():
+                self._send(_NOT_WRITTEN)
+            raise
         if self._enabled:
-            reply = self._ask(str(results.path))
+            sender.join(_DEADLINE)
+            reply = self._reply()
             results.link = reply["link"]
             results.notes += [Message.of(note) for note in reply["notes"]]
 
-    def _ask(self, folder: str) -> dict[str, Any]:
+    def _send(self, message: bytes) -> None:
+        if self._process and self._process.stdin:
+            with suppress(OSError, ValueError):  # it has ended, and its reply says why
+                self._process.stdin.write(message)
+                self._process.stdin.flush()
+
+    def _reply(self) -> dict[str, Any]:
         if self._process is None:
             return _failure(Message("The process that talks to MLflow could not be started."))
-        self._handed_over = True
         try:
-            output, _ = self._process.communicate(f"{json.dumps(folder)}\n".encode(), _DEADLINE)
+            output, _ = self._process.communicate(_WRITTEN, _DEADLINE)
             return dict(json.loads(output))
         except subprocess.TimeoutExpired:
             reason = Message("The store did not answer within {count} seconds.", count=_DEADLINE)
@@ -105,7 +130,7 @@ def _failure(reason: Message) -> dict[str, Any]:
 
 
 def serve() -> None:
-    """Get ready, read a results folder's path from stdin, log it, and answer on stdout."""
+    """Get ready, read results from stdin, log them, and answer on stdout."""
     started = time.time()
     gc.disable()  # a short life, most of it spent importing
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the caller decides what Ctrl-C ends
@@ -115,8 +140,15 @@ def serve() -> None:
         from harness.outputs.tracking import database, writer
 
         connect = database.prepare()
-        results = files.load_results(Path(json.loads(sys.stdin.readline())))
-        link, notes = writer.log(connect(), results, started)
+        folder, stored = pickle.load(sys.stdin.buffer)
+
+        def written() -> list[str]:
+            if sys.stdin.buffer.read(1) != _WRITTEN:
+                raise OSError("the command ended before it had written its results")
+            return list(json.loads((folder / files.RUN).read_bytes())["files"])
+
+        results = files.from_stored_form(folder, stored.__getitem__)
+        link, notes = writer.log(connect(), results, started, written)
         reply = {"link": link, "notes": [note.record() for note in notes]}
     except Exception as error:  # a store may fail in any way, and none may cost the results
         reply = _failure(explain(error))

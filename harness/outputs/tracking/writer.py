@@ -8,7 +8,7 @@ import shutil
 import socket
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import metadata
@@ -43,21 +43,22 @@ _REPORT = "report.html"
 
 
 def log(
-    client: MlflowClient, results: Results, started: float | None = None
+    client: MlflowClient,
+    results: Results,
+    started: float | None = None,
+    written: Callable[[], list[str]] | None = None,
 ) -> tuple[str, list[Message]]:
     """Log a command that began at `started`. Returns its link, and notes on what was left out.
 
-    The parent's status is RUNNING until all is there.
+    If the folder is still being written, `written` waits for it and lists its files. The parent's
+    status is RUNNING until all is there.
     """
     experiment = _experiment(client, results.name)
     identity = f"{socket.gethostname()} {results.path} {results.run['key']}"
     folder = hashlib.sha256(os.fsencode(identity)).hexdigest()[:16]
-    for stale in _stale_parents(client, experiment, folder):
-        with suppress(MlflowException):  # not every user of a server may delete
-            _discard(client, stale)
-
-    earlier = client.search_runs([experiment], f"tags.`{_FOLDER}` LIKE '%'", max_results=200)
-    record = records.parent(results, [_record_of(run) for run in earlier])
+    stale = {run.info.run_id: run for run in _stale_parents(client, experiment, folder)}
+    found = client.search_runs([experiment], f"tags.`{_FOLDER}` LIKE '%'", max_results=200)
+    record = records.parent(results, [_record_of(r) for r in found if r.info.run_id not in stale])
     record.tags |= {
         _FOLDER: folder,
         _WRITER: f"{os.getpid()}@{socket.gethostname()}",
@@ -65,7 +66,12 @@ def log(
     }
     parent = _create(client, experiment, record, int(1000 * (started or time.time())))
     try:
-        notes = _fill(client, parent, results)
+        children = _add_children(client, parent, results)
+        names = written() if written else results.run["files"]
+        for run in stale.values():
+            with suppress(MlflowException):  # not every user of a server may delete
+                _discard(client, run)
+        notes = _attach(client, parent, children, results, [files.RUN, *names])
         client.set_terminated(parent.info.run_id)
     except (MlflowException, OSError):
         with suppress(MlflowException):  # if the store is gone, the next run tidies up
@@ -94,9 +100,7 @@ def _page(parent: Run, path: str = "") -> str:
     return f"#/experiments/{parent.info.experiment_id}/runs{path}?{query}"
 
 
-def _fill(client: MlflowClient, parent: Run, results: Results) -> list[Message]:
-    """The runs and their scores must arrive. A model or file that cannot costs only a note."""
-    assert results.path is not None
+def _add_children(client: MlflowClient, parent: Run, results: Results) -> dict[str, Run]:
     parent_id, experiment = parent.info.run_id, parent.info.experiment_id
     children: dict[str, Run] = {}
     for place, record in enumerate(reversed(list(records.children(results))), 1):
@@ -105,10 +109,18 @@ def _fill(client: MlflowClient, parent: Run, results: Results) -> list[Message]:
         child = children[record.tags["model"]] = _create(client, experiment, record, start)
         status = "FAILED" if record.failed else "FINISHED"
         client.set_terminated(child.info.run_id, status, start + round(1000 * record.seconds))
+    return children
 
+
+def _attach(
+    client: MlflowClient, parent: Run, children: dict[str, Run], results: Results, names: list[str]
+) -> list[Message]:
+    """The files, saved models and description. A file or model that fails costs only a note."""
+    assert results.path is not None
+    parent_id, experiment = parent.info.run_id, parent.info.experiment_id
     local = store.database() and is_local_uri(parent.info.artifact_uri)
     with_rows = local or results.run.get("settings", {}).get("upload_rows")
-    names = [files.RUN, *results.run["files"]] if with_rows else records.files_without_rows(results)
+    names = names if with_rows else records.files_without_rows(results)
     notes = [] if with_rows else [_rows_kept()]
     with _or_note(notes, Message("MLflow has the scores, but not all of the files.")):
         for name in names:
