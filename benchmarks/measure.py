@@ -41,7 +41,7 @@ def timed(command: Sequence[object], repeats: int = 1, folder: Path | None = Non
 
 def _once(command: list[str], folder: Path) -> Timing:
     environment = os.environ | {"HARNESS_CACHE_DIR": str(folder / "cache")}
-    environment.pop("MLFLOW_TRACKING_URI", None)
+    environment["MLFLOW_TRACKING_URI"] = f"sqlite:///{folder}/mlruns/mlflow.db"
     with tempfile.TemporaryFile() as log:
         started, peak = time.perf_counter(), 0
         process = psutil.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)

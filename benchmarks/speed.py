@@ -15,7 +15,7 @@ from statistics import median
 
 import numpy as np
 from measure import HARNESS, PEERS, SCRATCH, Timing, peer, print_table, run_sections, saved, timed
-from speed_tables import panels, thirty_years, thousand_rows
+from speed_tables import SLOW_FOR_LIBSVM, panels, thirty_years, thousand_rows
 
 from harness.models.adapter import Shape
 from harness.models.registry import Registry
@@ -64,7 +64,8 @@ def plain() -> None:
     def rows() -> Iterator[list[str]]:
         yield from compared("six models, 1,000 rows", pairs(thousand_rows(), SIX, 30))
         yield from compared("six models, 30 years", pairs(thirty_years(), SIX, 30))
-        yield from compared("`pso-svr` at 1000", pairs(thirty_years(), "pso-svr", 1000))
+        slow = thirty_years(SLOW_FOR_LIBSVM)
+        yield from compared("`pso-svr` at 1000", pairs(slow, "pso-svr", 1000))
 
     print_table(SIDE_BY_SIDE, rows())
 

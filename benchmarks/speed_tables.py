@@ -4,6 +4,7 @@ The real tables are in `$HARNESS_SHARED/data/external`. Without it, simulated on
 """
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,10 @@ import pandas as pd
 
 from harness.data import sources
 
+SHARED = os.environ.get("HARNESS_SHARED")
+EXTERNAL = Path(SHARED, "data/external") if SHARED else None
+USUAL = ("simulated", "us_macro_annual", "co2_egypt")
+SLOW_FOR_LIBSVM = ("co2_poland", "co2_sweden", "co2_indonesia")  # the slowest practice tables
 Tables = dict[str, pd.DataFrame]  # by name; each has a column `target`
 
 
@@ -40,19 +45,19 @@ def panel_table(groups: int, years: int = 20, seed: int = 0) -> pd.DataFrame:
 
 
 def external(name: str) -> pd.DataFrame | None:
-    shared = os.environ.get("HARNESS_SHARED")
-    return pd.read_csv(Path(shared, "data/external", name)) if shared else None
+    return pd.read_csv(EXTERNAL / name) if EXTERNAL else None
 
 
-def thirty_years() -> Tables:
+def thirty_years(names: Sequence[str] = USUAL) -> Tables:
     """The last 30 years of each, with at most five drivers."""
-    tables = {"simulated": yearly_table(30)}
-    for seed, name in enumerate(("us_macro_annual", "china_income", "co2_indonesia"), 1):
-        if (real := external(f"practice/{name}.csv")) is None:
-            tables[f"simulated {seed}"] = yearly_table(30, seed=seed)
-        else:
-            tables[name] = real.iloc[-30:, :7]
-    return tables
+    if not EXTERNAL:
+        return {f"simulated {seed}": yearly_table(30, seed=seed) for seed in range(len(names))}
+    return {
+        name: yearly_table(30)
+        if name == "simulated"
+        else pd.read_csv(EXTERNAL / f"practice/{name}.csv").iloc[-30:, :7]
+        for name in names
+    }
 
 
 def thousand_rows() -> Tables:

@@ -116,6 +116,7 @@ def _summary(rows: pd.DataFrame, names: list[str], mean_ranks: pd.Series) -> Lea
         leaking=rows["leaking"].any(),
         start=fullest["start"],
         searched=fullest["searched"],
+        approximate=rows["approximate"].any(),
         complexity=fullest["complexity"],
         variant=fullest["variant"],
         summary=fullest["summary"],

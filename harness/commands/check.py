@@ -121,6 +121,8 @@ class _Checker:
         plain = self._results(self.study, replace(self.entry, model=model))
         if notes := first[0].notes - plain[0].notes:
             return "failed", min(notes)
+        if first[0].approximate:
+            return "skipped", "it is declared to be approximate"
         losses = [[loss for each in own for _, loss, _ in each.trials] for own in (first, plain)]
         if not np.allclose(losses[0], losses[1], rtol=1e-6, atol=0):
             return "failed", "it scored some trials differently from the estimator"

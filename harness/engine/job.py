@@ -15,7 +15,7 @@ from harness.engine.importance import permutation_importance
 from harness.engine.learners import FastPathError, Fitted, Learner, build, learner_for
 from harness.errors import InputError, NotApplicable, unknown
 from harness.messages import Message
-from harness.models.adapter import EXACT_ROWS, Context, Model, Shape
+from harness.models.adapter import Context, Model, Shape
 from harness.protocol.folds import Fold
 from harness.protocol.metrics import METRICS, USUAL, Metric, Scored
 from harness.protocol.recipe import Recipe
@@ -27,6 +27,8 @@ from harness.tuning.tuner import Batch, Problem
 
 FAST_PATH_TOLERANCE = 1e-6  # a share of the size of the predictions
 REMEMBERED_PREDICTIONS = 2_000_000  # per inner fold
+# From a point, and a key to remember it by, to its predictions on one inner fold
+Remembering = Callable[[Params, str], np.ndarray]
 
 
 @dataclass
@@ -41,6 +43,7 @@ class FoldResult:
     params: Params = field(default_factory=dict)
     searched: dict[str, str] = field(default_factory=dict)  # each searched parameter's range
     trials: list[tuple[Params, float, float]] = field(default_factory=list)  # point, loss, elapsed
+    approximate: bool = False  # whether the trials were scored by a faster equivalent
     seconds: float = 0.0
     notes: set[Message] = field(default_factory=set)
     tables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # from `explain()`
@@ -60,9 +63,7 @@ class Job:
     seed: int
     key: str  # a digest of everything above
     _learners: dict[tuple[str, int | None], Learner] = field(default_factory=dict, init=False)
-    _predictors: dict[tuple[str, bool], Callable[[Params], np.ndarray]] = field(
-        default_factory=dict, init=False
-    )
+    _predictors: dict[tuple[str, bool], Remembering] = field(default_factory=dict, init=False)
 
     def warm_up(self) -> None:
         """Import the libraries, off the clock, and check the parameters that the user gave."""
@@ -139,6 +140,7 @@ class Job:
             return {}
         learners = [self._learner(inner, self.entry.model.tune_rows) for inner in predictors]
         result.notes |= {note for each in learners for note in each.notes}
+        result.approximate = fast and any(each.is_approximate() for each in learners)
         shapes = [each.shape for each in learners]
         space = self.entry.space(
             Shape(min(s.rows for s in shapes), min(s.features for s in shapes))
@@ -149,8 +151,9 @@ class Job:
         metric = self._metric(truth)
 
         def loss_of(point: Params) -> float:
+            key = repr(point)
             try:
-                output = np.concatenate([predict(point) for predict in predictors.values()])
+                output = np.concatenate([predict(point, key) for predict in predictors.values()])
             except NotApplicable:
                 return math.inf
             loss = metric.loss(metric.score(truth.with_output(output)))
@@ -176,8 +179,7 @@ class Job:
         metric = METRICS[self.recipe.metric]
         return USUAL[truth.task] if math.isnan(metric.score(truth)) else metric
 
-    def _predictor(self, fold: Fold, fast: bool) -> Callable[[Params], np.ndarray]:
-        """A remembering function from a point to its predictions on one inner fold."""
+    def _predictor(self, fold: Fold, fast: bool) -> Remembering:
         if (fold.key, fast) not in self._predictors:
             learner = self._learner(fold, self.entry.model.tune_rows)
             predict, known = learner.prepare(learner.paths(fold)), dict[str, np.ndarray]()
@@ -185,8 +187,8 @@ class Job:
             if self.entry.model.series:
                 predict(learner.fit(usual))  # a history that is too short is no inner fold
 
-            def predictions(point: Params) -> np.ndarray:
-                if (key := repr(point)) not in known:
+            def predictions(point: Params, key: str) -> np.ndarray:
+                if key not in known:
                     if len(known) * len(fold.test) > REMEMBERED_PREDICTIONS:
                         known.clear()
                     known[key] = predict(learner.fit(usual | point, fast))
@@ -198,9 +200,7 @@ class Job:
     def _check_fast_path(self, fold: Fold, fitted: Fitted) -> None:
         """The search trusted the fast path, so it must agree with the model that was chosen."""
         model, learner = self.entry.model, self._learner(fold)
-        if model.tags.approximate and learner.shape.rows > EXACT_ROWS:
-            return
-        if model.fast_path(bool(self.table.classes)):
+        if model.fast_path(bool(self.table.classes)) and not learner.is_approximate():
             predict = learner.prepare(
                 learner.window.paths(learner.window.rows[-50:], one_step=True)
             )

@@ -19,7 +19,7 @@ import numpy as np
 from harness.engine.entries import Entry
 from harness.errors import NotApplicable
 from harness.messages import Message
-from harness.models.adapter import Context, Fitter, Model, Predictor, Shape
+from harness.models.adapter import Approximate, Context, Fitter, Model, Predictor, Shape
 from harness.models.drivers import continued, latest
 from harness.numerics import column_medians
 from harness.protocol.design import Design
@@ -73,6 +73,10 @@ class Learner(ABC):
     @abstractmethod
     def fitted_values(self, fitted: Fitted, rows: np.ndarray) -> np.ndarray:
         """The model's values for rows that it learnt from; NaN where it has none."""
+
+    def is_approximate(self) -> bool:
+        """Whether the fast path only comes near the model on these rows."""
+        return False
 
     def spread(self, fitted: Fitted, paths: Paths) -> np.ndarray | None:
         """The model's own account of each prediction's uncertainty, if it gives one."""
@@ -223,22 +227,29 @@ class TableLearner(Learner):
             return Fitted(params, lambda X: np.repeat([answer], len(X), axis=0))
         if fast and self.fast_path:
             with suppress(NotImplementedError):  # it leaves these parameters to the plain call
-                predictor = self._fast(self._fit_fast, params)
+                predictor = self._fast(self._fitter(), params, NotImplementedError)
                 return Fitted(params, partial(self._fast, lambda X: self._sized(predictor(X), X)))
         estimator = self._estimator(params, self.X, self.y)
         return Fitted(params, partial(self._outputs, estimator), {0: estimator})
 
-    def _fit_fast(self, params: Params) -> Predictor:
-        assert self.fast_path is not None
-        self.fitter = self.fitter or self.fast_path(self.X.copy(), self.y.copy(), self.seed)
-        return self.fitter(params)
+    def is_approximate(self) -> bool:
+        with suppress(NotImplementedError):
+            return bool(self.fast_path) and not self.trivial and type(self._fitter()) is Approximate
+        return False
 
-    def _fast(self, step: Callable[[Any], T], given: Any) -> T:
+    def _fitter(self) -> Fitter:
+        if self.fitter is None:
+            assert self.fast_path is not None
+            start = partial(self.fast_path, self.X.copy(), self.y.copy())
+            self.fitter = self._fast(start, self.seed, NotImplementedError)
+        return self.fitter
+
+    def _fast(self, step: Callable[[Any], T], given: Any, *allowed: type[Exception]) -> T:
         try:
-            return self._seeded(lambda: step(given))
+            return step(given) if self.entry.built_in else self._seeded(partial(step, given))
+        except allowed:
+            raise
         except Exception as error:
-            if isinstance(error, NotImplementedError) and step == self._fit_fast:
-                raise
             raise FastPathError(type(error).__name__) from error
 
     def _outputs(self, estimator: Any, X: np.ndarray) -> np.ndarray:

@@ -80,8 +80,10 @@ class Process:
                     each.kill()
             with suppress(psutil.Error):
                 self._ready.kill()
-        if self._spawned:
-            self._spawned.terminate()
+        if self._spawned and self._spawned.is_alive():
+            with suppress(psutil.Error):
+                psutil.Process(self._spawned.pid).kill()
+            self._spawned.join()
 
 
 @contextmanager

@@ -89,6 +89,7 @@ class Tables:
             leaking=self.study.plan.leaking,
             start=entry.start,
             searched=", ".join(dict.fromkeys(["starting weights"] * bool(start) + searched)),
+            approximate=any(result.approximate for result in results),
             complexity=entry.model.lineage.complexity,
             variant=entry.variant is not None,
             own=not entry.built_in or entry.label != entry.model.name,

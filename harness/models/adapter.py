@@ -15,7 +15,16 @@ from harness.tuning.tuner import Tuner, check_name
 Predictor = Callable[[np.ndarray], np.ndarray]
 Fitter = Callable[[Params], Predictor]
 FastPath = Callable[[np.ndarray, np.ndarray, int], Fitter]
-EXACT_ROWS = 200  # on up to this many rows, every fast path predicts just as its model does
+
+
+@dataclass(frozen=True)
+class Approximate:
+    """A fast path's fitter that only comes near its model. Any other must predict just the same."""
+
+    fit: Fitter
+
+    def __call__(self, params: Params) -> Predictor:
+        return self.fit(params)
 
 
 @dataclass(frozen=True)
@@ -75,7 +84,6 @@ class Tags:
     stable_tables: tuple[str, ...] = ()  # of those tables, the ones also counted over the folds
     list_parameters: tuple[str, ...] = ()  # for these, a list is one value, not several choices
     synonyms: Mapping[str, str] = field(default_factory=dict)  # a parameter's other name: its own
-    approximate: bool = False  # beyond EXACT_ROWS, its fast path only comes near the model
 
 
 @dataclass(frozen=True)
@@ -110,8 +118,8 @@ class Model:
     max_rows: int | None = None  # and are fitted on a sample of at most this many
 
     # `fast(X, y, seed)` returns a function from parameters to a predictor, for scoring trials. It
-    # may share work between calls, must predict just as `regressor` does, and may raise
-    # NotImplementedError to leave some parameters to it.
+    # may share work between calls, must predict just as `regressor` does unless it is
+    # `Approximate`, and may raise NotImplementedError to leave some parameters to it.
     fast: FastPath | None = None
     fast_classifier: FastPath | None = None  # the same for `classifier`'s probabilities
 

@@ -1,116 +1,137 @@
-"""The fast path of support vector regression. It scores trials, and makes no reported fit.
+"""The fast paths of the models of similarity. They score trials, and make no reported fit.
 
-At a large C libsvm needs millions of steps. An interior-point method solves the same problem in
-about 10, whatever C is. It is used on tables that are not small, and agrees with libsvm to about
-a hundredth of the target's standard deviation.
+The distances between rows are computed once. libsvm is called directly, because scikit-learn's
+checks take nine tenths of a small fit.
 """
 
-from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, lru_cache
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, lapack, solve_triangular
 from scipy.spatial.distance import cdist
+from scipy.special import expit
+from sklearn.model_selection import StratifiedKFold
+from sklearn.neighbors import KDTree
 from sklearn.svm import _libsvm
 
-from harness.models.adapter import EXACT_ROWS, Fitter, Predictor, only_positive
+from harness.models.adapter import Approximate, Fitter, Predictor, class_count, only_positive
 from harness.models.kernels import gaussian, rbf_kernel
+from harness.models.svr_solvers import active_set, interior_point
+from harness.tuning.space import Params
 
-STEPS_PER_ROW = 5  # libsvm's chance to finish first, where the kernel is narrow
-KERNEL_ERROR = 0.002  # divided by C: the most that a row's fitted value gains from what is left out
-DUALITY_GAP, MOST_STEPS = 3e-4, 60
-SIGNS = np.array([[1.0], [-1.0]])  # a row may lie above the tube or below it
-NewtonStep = Callable[[np.ndarray], tuple[np.ndarray, float]]
+FEW_ROWS = 80  # up to here libsvm and the active set are quicker than the interior point
+STEPS_PER_ROW = 16  # that libsvm gets before the active set takes over
+MOST_NEIGHBOURS = 64
+
+_libsvm.set_verbosity_wrap(0)
 
 
-def svr_trials(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
-    """The call that `SVR.fit` ends in, without the checks that take 93% of a small fit."""
-    _libsvm.set_verbosity_wrap(0)
-    scale = 1 / (X.shape[1] * X.var())
+def svr(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
+    scale, steps = 1 / (X.shape[1] * X.var()), STEPS_PER_ROW * len(X)
     distances = cache(lambda: cdist(X, X, "sqeuclidean"))
 
-    def by_libsvm(C: float, gamma: float, epsilon: float, steps: int) -> Predictor | None:
-        kernel = {"svm_type": 3, "kernel": "rbf", "gamma": float(gamma), "cache_size": 200}
-        *machine, unfinished = _libsvm.fit(X, y, C=C, epsilon=epsilon, max_iter=steps, **kernel)[:8]
-        return None if unfinished else lambda rows: _libsvm.predict(rows, *machine, **kernel)
+    @cache
+    def bordered() -> tuple[np.ndarray, np.ndarray]:
+        exponents = np.pad(-distances(), (0, 1))
+        exponents[-1, -1] = -np.inf
+        return exponents, np.append(y, 0)
 
-    def solve(C: float = 1.0, gamma: float = scale, epsilon: float = 0.1) -> Predictor:
-        if len(X) <= EXACT_ROWS and (found := by_libsvm(C, gamma, epsilon, -1)):
-            return found
-        kernel = gaussian(distances() * -gamma)
-        factor, pivots, rank, _ = lapack.dpstrf(kernel.T, KERNEL_ERROR / max(C, 10), lower=True)
-        if 2 * rank < len(X):  # a wide kernel is nearly F Fᵀ, where F has a column for a few rows
-            F, rows = np.tril(factor[:, :rank]), pivots - 1
-            times, newton = lambda w: F @ (w @ F), partial(_by_columns, F)
-            weights, bias = interior_point(times, newton, y[rows], C, epsilon)
-            weights, centres = solve_triangular(F[:rank].T, weights @ F), X[rows[:rank]]
-        elif found := by_libsvm(C, gamma, epsilon, STEPS_PER_ROW * len(X)):
-            return found
-        else:
-            centres, newton = X, partial(_by_rows, kernel)
-            weights, bias = interior_point(kernel.dot, newton, y, C, epsilon)
-        return lambda rows: rbf_kernel(rows, centres, gamma) @ weights + bias
+    def on_few_rows(C: float = 1.0, gamma: float = scale, epsilon: float = 0.1) -> Predictor:
+        kernel = {"svm_type": 3, "kernel": "rbf", "gamma": gamma}
+        found = _libsvm.fit(X, y, C=C, epsilon=epsilon, max_iter=steps, **kernel)
+        if found[7]:  # unfinished
+            (exponents, targets), start = bordered(), np.zeros(len(y) + 1)
+            start[found[0]] = found[3][0]
+            weights = active_set(np.exp(exponents * gamma), targets, C, epsilon, start)
+            if weights is not None:
+                return lambda rows: rbf_kernel(rows, X, gamma) @ weights[:-1] + weights[-1]
+            found = _libsvm.fit(X, y, C=C, epsilon=epsilon, **kernel)
+        return lambda rows: _libsvm.predict(rows, *found[:7], **kernel)
 
-    return lambda params: solve(**only_positive(params, "C", "gamma", "epsilon"))
+    def on_many_rows(C: float = 1.0, gamma: float = scale, epsilon: float = 0.1) -> Predictor:
+        centres, weights, bias = interior_point(gaussian(distances() * -gamma), y, C, epsilon)
+        return lambda rows: rbf_kernel(rows, X[centres], gamma) @ weights + bias
 
-
-def interior_point(
-    kernel_times: Callable[[np.ndarray], np.ndarray],
-    newton: Callable[[np.ndarray, float], NewtonStep],
-    y: np.ndarray,
-    C: float,
-    epsilon: float,
-) -> tuple[np.ndarray, float]:
-    """The rows' weights and the bias, by Mehrotra's predictor and corrector on the dual problem."""
-    # Each multiplier's distance to 0 and to C, and the price of each of those two limits.
-    room, bias = np.full((2, 2, len(y)), C / 2), 0.0
-    slope = epsilon - SIGNS * y
-    price = 1 + np.maximum([slope, -slope], 0)
-    for _ in range(MOST_STEPS):
-        weights = room[0, 0] - room[0, 1]
-        if (gap := (room * price).mean()) < DUALITY_GAP * C:
-            return weights, bias
-        slope = epsilon + SIGNS * (kernel_times(weights) + bias - y)
-        ease = 1 / (price / room).sum(axis=0)
-        solve, aim = newton(ease.sum(axis=0), weights.sum()), np.zeros_like(room)
-        for _ in ("predictor", "corrector"):
-            force = aim[0] / room[0] - aim[1] / room[1] - slope
-            shift, bias_shift = solve((SIGNS * force * ease).sum(axis=0))
-            move = (force - SIGNS * shift) * ease * SIGNS[:, None]
-            reprice = (aim - price * move) / room - price
-            step = 1 / max(1, (-move / room).max() / 0.99, (-reprice / price).max() / 0.99)
-            reached = ((room + step * move) * (price + step * reprice)).mean()
-            aim = gap * (reached / gap) ** 3 - move * reprice
-        room, price, bias = room + step * move, price + step * reprice, bias + step * bias_shift
-    raise NotImplementedError("the interior-point method did not converge")
+    solve = on_few_rows if len(X) <= FEW_ROWS else on_many_rows
+    return Approximate(lambda params: solve(**only_positive(params, "C", "gamma", "epsilon")))
 
 
-# Two ways to take Newton's step. The weights change by pull - ease * shift, and must then sum to
-# zero; `shift` is the change that this and the bias make to the fitted values.
+def svm(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
+    """`PlattSVC`, whose machines share one kernel matrix."""
+    classes, rarest, scale = class_count(y), np.bincount(y).min(), 1 / (X.shape[1] * X.var())
+    if rarest == 1:
+        raise NotImplementedError("a class of one row")
+    distances = cache(lambda: cdist(X, X, "sqeuclidean"))
+    splits = list(StratifiedKFold(min(rarest, 3)).split(X, y))
+    # libsvm has a machine for each pair of classes. This says whom a positive margin favours.
+    favours = np.subtract(*(np.eye(classes)[side] for side in np.triu_indices(classes, 1)))
+    judged = range(classes) if classes > 2 else [1]
+
+    def machine(kernel: np.ndarray, codes: np.ndarray, C: float) -> Predictor:
+        found = _libsvm.fit(kernel, codes.astype(float), kernel="precomputed", C=C)[:7]
+
+        def margins(similarity: np.ndarray) -> np.ndarray:
+            by_pair = _libsvm.decision_function(similarity, *found, kernel="precomputed")
+            sums, votes = by_pair @ favours, np.sign(by_pair) @ favours / 2
+            return sums if classes == 2 else votes + sums / (3 * (np.abs(sums) + 1))
+
+        return margins
+
+    def fit(C: float = 1.0, gamma: float = scale) -> Predictor:
+        kernel, held_out = gaussian(distances() * -gamma), np.empty((len(y), classes))
+        for train, test in splits:
+            columns = kernel.take(train, axis=1)
+            held_out[test] = machine(columns[train], y[train], C)(columns[test])
+        slope, shift = np.transpose([_platt(held_out[:, code], y == code) for code in judged])
+        margins = machine(kernel, y, C)
+
+        def predict(rows: np.ndarray) -> np.ndarray:
+            chances = expit(margins(rbf_kernel(rows, X, gamma))[:, judged] * slope + shift)
+            if classes == 2:
+                return np.column_stack([1 - chances, chances])
+            return chances / chances.sum(axis=1, keepdims=True)
+
+        return predict
+
+    return Approximate(lambda params: fit(**only_positive(params, "C", "gamma")))
 
 
-def _by_rows(kernel: np.ndarray, ease: np.ndarray, total: float) -> NewtonStep:
-    system = kernel.copy()
-    system[np.diag_indices_from(system)] += 1 / ease
-    factored = cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
-    unit = cho_solve(factored, np.ones(len(ease)), check_finite=False)
+def _platt(margins: np.ndarray, member: np.ndarray) -> np.ndarray:
+    """The slope and shift of Platt's (1999) sigmoid, by Newton's method."""
+    inside, outside = member.sum(), (~member).sum()
+    wanted = np.where(member, (inside + 1) / (inside + 2), 1 / (outside + 2))
+    design, line = np.column_stack([margins, np.ones(len(margins))]), np.zeros(2)
+    for _ in range(50):
+        chances = expit(design @ line)
+        curvature = (design.T * (chances * (1 - chances))) @ design + 1e-12 * np.eye(2)
+        step = np.linalg.solve(curvature, (wanted - chances) @ design)
+        line += step
+        if np.abs(design @ step).max() < 1e-4:
+            return line
+    raise NotImplementedError("Newton's method did not converge")
 
-    def solve(pull: np.ndarray) -> tuple[np.ndarray, float]:
-        change = cho_solve(factored, pull / ease, check_finite=False)
-        bias = (change.sum() + total) / unit.sum()
-        return kernel @ (change - bias * unit) + bias, bias
 
-    return solve
+def neighbours(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
+    """One search serves every count. Rows that are equally far may come in another order."""
+    tree, classes, most = KDTree(X), class_count(y), min(MOST_NEIGHBOURS, len(X))
+    answers = np.eye(classes)[y] if classes else y
 
+    @lru_cache(maxsize=1)
+    def nearest(rows: bytes) -> tuple[np.ndarray, np.ndarray]:
+        return tree.query(np.frombuffer(rows).reshape(-1, X.shape[1]).copy(), most)
 
-def _by_columns(F: np.ndarray, ease: np.ndarray, total: float) -> NewtonStep:
-    F = np.column_stack([F, np.ones(len(F))])  # the last column carries the bias
-    scaled = F * np.sqrt(ease)[:, None]
-    is_bias = np.arange(F.shape[1]) == F.shape[1] - 1
-    factored = cho_factor(scaled.T @ scaled + np.diag(~is_bias), check_finite=False)
+    def fit(params: Params) -> Predictor:
+        others = dict(params)
+        weighting = others.pop("weights", "uniform")
+        count = only_positive(others, "n_neighbors").get("n_neighbors", 5)
+        if weighting not in ("uniform", "distance") or count not in range(1, most + 1):
+            raise NotImplementedError("left to the library's own checks")
 
-    def solve(pull: np.ndarray) -> tuple[np.ndarray, float]:
-        change = cho_solve(factored, pull @ F + total * is_bias, check_finite=False)
-        return F @ change, change[-1]
+        def predict(rows: np.ndarray) -> np.ndarray:
+            far, near = (each[:, :count] for each in nearest(rows.tobytes()))
+            weights = 1 / np.maximum(far, 1e-100) if weighting == "distance" else np.ones(far.shape)
+            weights /= weights.sum(axis=1, keepdims=True)
+            return np.einsum("rk,rk...->r...", weights, answers[near])
 
-    return solve
+        return predict
+
+    return Approximate(fit)

@@ -149,6 +149,8 @@ knn = Model(
     defaults=lambda shape: {"n_neighbors": min(5, shape.rows)},
     summary=Message("k nearest neighbours"),
     stochastic=False,
+    fast=Lazy("harness.models.kernel_trials.neighbours"),
+    fast_classifier=Lazy("harness.models.kernel_trials.neighbours"),
     lineage=Lineage(aliases=("k-nearest-neighbours", "k-nearest-neighbors"), complexity=2),
     tags=Tags(cost=0.2),
 )
@@ -160,9 +162,9 @@ svr = Model(
     stochastic=False,
     tune_rows=KERNEL_TUNE_ROWS,
     max_rows=KERNEL_MAX_ROWS,
-    fast=Lazy("harness.models.svr_search.svr_trials"),
+    fast=Lazy("harness.models.kernel_trials.svr"),
     lineage=Lineage(complexity=2),
-    tags=Tags(cost=0.1, large_budget=True, approximate=True),
+    tags=Tags(large_budget=True),
 )
 pso_svr = replace(
     svr,
@@ -186,6 +188,7 @@ svm = Model(
     stochastic=False,
     tune_rows=KERNEL_TUNE_ROWS,
     max_rows=KERNEL_MAX_ROWS,
+    fast_classifier=Lazy("harness.models.kernel_trials.svm"),
     lineage=Lineage(aliases=("svc",), counterpart="svr", complexity=2),
 )
 lssvm = Model(

@@ -309,6 +309,12 @@ def _tuning(results: Results) -> Iterator[str]:
     if results.command != "duel":
         yield from _searches(tuned)
         yield from _starts(board)
+    if "approximate" in tuned and len(quick := tuned[tuned["approximate"].eq(True)]):
+        yield Message(
+            "The trials of {models:999} were scored by a faster algorithm that gives nearly the "
+            "same fit. Every reported prediction comes from the model's own library.",
+            models=sorted(set(quick["base"])),
+        )
 
 
 def _searches(tuned: pd.DataFrame) -> Iterator[str]:

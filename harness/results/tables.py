@@ -109,6 +109,7 @@ class LeaderboardRow(TypedDict):
     leaking: bool
     start: str | None
     searched: str
+    approximate: bool  # whether trials were scored by a faster equivalent
     complexity: int
     variant: bool
     own: bool

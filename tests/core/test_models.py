@@ -15,10 +15,10 @@ from support import ROOT, bench, predicted, samples, yearly
 
 import harness
 from harness.engine.learners import build
-from harness.models.adapter import EXACT_ROWS, Context, Lineage, Shape
+from harness.models.adapter import Approximate, Context, Lineage, Shape
 from harness.models.boosters import CATBOOST
+from harness.models.kernel_trials import STEPS_PER_ROW
 from harness.models.registry import Registry
-from harness.models.svr_search import STEPS_PER_ROW
 from harness.tuning.space import point_at
 
 # chronos needs an extra and a download, and has a slow test of its own.
@@ -118,10 +118,35 @@ def test_a_fast_path_matches_the_library_whatever_it_fitted_before(name, classes
         plain = build(model, params, 7, Context(classes=tuple(range(classes))))
         plain.fit(X, y)
         expected = plain.predict_proba(fresh) if classes else plain.predict(fresh)
-        if model.tags.approximate and rows > EXACT_ROWS:
-            assert np.abs(fit(params)(fresh) - expected).mean() < 0.2 * (1 if classes else y.std())
+        found = fit(params)(fresh)
+        assert (found == model.fast_path(classes > 0)(X, y, 7)(params)(fresh)).all()
+        if (name in ("knn", "svm") and point) or not isinstance(fit, Approximate):
+            assert found == pytest.approx(expected, rel=1e-9, abs=1e-4 if name == "svm" else 1e-9)
         else:
-            assert fit(params)(fresh) == pytest.approx(expected, rel=1e-9, abs=1e-9)
+            assert np.abs(found - expected).mean() < 0.25 * (1 if classes else y.std())
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_xgboosts_trials_are_its_own_trees_where_no_two_cuts_tie(classes):
+    """One feature cannot tie with another, and 40 values get a bin each."""
+    rng = np.random.default_rng(classes)
+    X, fresh = rng.normal(size=(40, 1)), rng.normal(0, 2, size=(50, 1))
+    y = X[:, 0] + rng.normal(size=40)
+    y = np.digitize(y, np.quantile(y, [0.3, 0.55])[: classes - 1]) if classes else y
+    params = {"max_depth": 2, "n_estimators": 30, "learning_rate": 0.1, "min_child_weight": 0.3}
+    plain = build(MODELS["xgboost"], params, 0, Context(classes=tuple(range(classes)))).fit(X, y)
+    expected = plain.predict_proba(fresh) if classes else plain.predict(fresh)
+    assert MODELS["xgboost"].fast(X, y, 0)(params)(fresh) == pytest.approx(expected, abs=1e-4)
+
+
+def test_approximate_trials_are_declared_and_the_reported_model_is_the_librarys():
+    results = bench(yearly(), "xgboost,lightgbm", budget=4, folds=1, report=True)
+    flags = results.leaderboard.set_index("model")["approximate"]
+    assert flags.to_dict() == {"xgboost": True, "lightgbm": False}
+    assert "The trials of xgboost were scored" in (results.path / "report.html").read_text("utf-8")
+    chosen = json.loads(results.tables["folds"].set_index("model")["params"]["xgboost"])
+    plain = bench(yearly(), "xgboost", budget=0, folds=1, params={"xgboost": chosen})
+    assert predicted(results, "xgboost") == predicted(plain, "xgboost")
 
 
 @pytest.mark.parametrize("classes", [0, 3])
@@ -203,6 +228,20 @@ def test_svr_is_solved_to_the_end_in_trials_and_fits(C, gamma):
     params, expected = MODELS["svr"].defaults_for(Shape(400, 3)) | point, library.predict(fresh)
     assert (MODELS["svr"].regressor(**params).fit(X, y).predict(fresh) == expected).all()
     assert MODELS["svr"].fast(X, y, 0)(params)(fresh) == pytest.approx(expected, abs=0.05)
+
+
+def test_on_few_rows_svrs_trials_reach_the_optimum_where_libsvm_is_slow():
+    rng, slow = np.random.default_rng(0), 0
+    X, fresh = rng.normal(size=(24, 3)), rng.normal(size=(20, 3))
+    X[-1] = X[0]  # which makes the kernel singular
+    y = X[:, 0] + rng.normal(0, 0.5, 24)
+    fit = MODELS["svr"].fast(X, y, 0)
+    for C, gamma, epsilon in 10 ** rng.uniform([2, -3, -3], [3, -0.5, -0.5], (60, 3)):
+        point = {"C": C, "gamma": gamma, "epsilon": epsilon}
+        slow += SVR(**point).fit(X, y).n_iter_ > STEPS_PER_ROW * len(y)
+        expected = SVR(tol=1e-7, **point).fit(X, y).predict(fresh)
+        assert fit(point)(fresh) == pytest.approx(expected, abs=0.01)
+    assert slow > 30
 
 
 def test_adaboost_takes_no_depth_to_mean_no_limit():

@@ -104,8 +104,8 @@ def test_a_function_among_the_parameters_is_part_of_the_cache_key():
 
 def test_a_worker_that_died_while_idle_is_not_blamed_on_a_model():
     bench(yearly(), "naive", jobs=1)
-    for child in psutil.Process().children():
-        if "LokyProcess" in " ".join(child.cmdline()):
+    for child in psutil.Process().children(recursive=True):
+        if child.status() != psutil.STATUS_ZOMBIE and "LokyProcess" in " ".join(child.cmdline()):
             child.kill()
     assert bench(yearly(), "naive", jobs=1).leaderboard["status"][0] == "ok"
 

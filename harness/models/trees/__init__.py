@@ -52,7 +52,7 @@ rf = Model(
     fast=Lazy("harness.models.trees.direct.random_forest"),
     fast_classifier=Lazy("harness.models.trees.direct.random_forest"),
     lineage=Lineage(aliases=("random-forest", "rfr")),
-    tags=Tags(cost=1.5, approximate=True, list_parameters=TREE_LISTS),
+    tags=Tags(cost=1.5, list_parameters=TREE_LISTS),
 )
 extra_trees = Model(
     "extra-trees",
@@ -62,7 +62,7 @@ extra_trees = Model(
     fast=Lazy("harness.models.trees.direct.extra_trees"),
     fast_classifier=Lazy("harness.models.trees.direct.extra_trees"),
     lineage=Lineage(aliases=("et", "ert")),
-    tags=Tags(approximate=True, list_parameters=TREE_LISTS),
+    tags=Tags(list_parameters=TREE_LISTS),
 )
 gbdt = Model(
     "gbdt",
@@ -70,9 +70,9 @@ gbdt = Model(
     space=lambda shape: {"n_estimators": ROUNDS, "learning_rate": RATE, "max_depth": depth(shape)},
     summary=Message("scikit-learn's gradient boosting"),
     fast=Lazy("harness.models.trees.direct.gradient_boosting"),
-    fast_classifier=Lazy("harness.models.boosters.gbdt_class_rounds"),
+    fast_classifier=Lazy("harness.models.booster_trials.gbdt"),
     lineage=Lineage(aliases=("gbrt", "gbm", "gbr", "gradient-boosting")),
-    tags=Tags(cost=1.5, approximate=True, synonyms=synonyms()),
+    tags=Tags(cost=1.5, synonyms=synonyms()),
 )
 adaboost = Model(
     "adaboost",

@@ -17,12 +17,15 @@ from sklearn.tree._criterion import MSE, Gini
 from sklearn.tree._splitter import BestSplitter, RandomSplitter
 from sklearn.tree._tree import DepthFirstTreeBuilder, Tree
 
-from harness.models.adapter import EXACT_ROWS, Fitter, Predictor, class_count, only_positive
-from harness.models.boosters import gbdt_by_histograms
+from harness.models import booster_trials
+from harness.models.adapter import Approximate, Fitter, Predictor, class_count, only_positive
+from harness.models.booster_trials import BOOSTING
+from harness.tuning.space import Params
 
 INT_MAX = np.iinfo(np.int32).max
+EXACT_ROWS = 200
 DEEP_ROWS = 10_000  # beyond this, the deep forests of one search would fill the memory
-BOOSTING = ("n_estimators", "learning_rate", "max_depth")
+FOREST = ("n_estimators", "max_features", "min_samples_leaf", "max_depth")
 
 
 @dataclass
@@ -148,6 +151,7 @@ def _forest(X: np.ndarray, y: np.ndarray, seed: int, splitter: Any, bootstrap: b
         grow = _grower(X, splitter, seeds, features, leaf, depth, classes)
         return (grow(y, counts) for _, counts in drawn(count))
 
+    shares_depths = EXACT_ROWS < len(X) <= DEEP_ROWS
     deep = cache(lambda count, features: DeepForest(trees(count, features, 1, None)))
 
     def grown(
@@ -156,13 +160,15 @@ def _forest(X: np.ndarray, y: np.ndarray, seed: int, splitter: Any, bootstrap: b
         min_samples_leaf: int = 1,
         max_depth: int | None = None,
     ) -> Predictor:
-        if EXACT_ROWS < len(X) <= DEEP_ROWS and isinstance(min_samples_leaf, int):
+        if shares_depths and isinstance(min_samples_leaf, int):
             return partial(deep(n_estimators, max_features).predict, min_samples_leaf, max_depth)
         forest = list(trees(n_estimators, max_features, min_samples_leaf, max_depth))
         return lambda X: _summed(forest, X) / len(forest)
 
-    known = ("n_estimators", "max_features", "min_samples_leaf", "max_depth")
-    return lambda params: grown(**only_positive(params, *known))
+    def fit(params: Params) -> Predictor:
+        return grown(**only_positive(params, *FOREST))
+
+    return Approximate(fit) if shares_depths else fit
 
 
 def random_forest(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
@@ -176,7 +182,7 @@ def extra_trees(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
 def gradient_boosting(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
     """Candidates that differ only in their rounds share one growing sequence of trees."""
     if len(X) > EXACT_ROWS:
-        return gbdt_by_histograms(X, y, seed)
+        return booster_trials.gbdt(X, y, seed)
     X, start = X.astype(np.float32), float(y.mean())
     sequences: dict[tuple[float, int], tuple[list[Any], Iterator[Any]]] = {}
 

@@ -1,0 +1,151 @@
+"""The fast paths of boosted trees. They score trials, and make no reported fit.
+
+The data is binned once, and trials that differ only in their rounds share a model. LightGBM's
+rounds are the quickest, so it is also set to grow the trees of XGBoost and of scikit-learn.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from harness.models.adapter import Approximate, Fitter, Predictor, class_count, only_positive
+from harness.models.boosters import CATBOOST, LIGHTGBM, ROUNDS
+from harness.tuning.space import Params
+
+BOOSTING = ("n_estimators", "learning_rate", "max_depth")
+DEEPEST = 12  # LightGBM needs a limit on the leaves
+BINNING = ("max_bin", "min_data_in_bin", "min_child_samples")
+MORE_NEWTON_STEPS = 200  # from this many rounds on, CatBoost's classifier is another model
+# From the model so far (or None), the other parameters and the rounds wanted, to a model and the
+# rounds that it has, which are at least as many.
+Grow = Callable[[Any, Params, int], tuple[Any, int]]
+
+
+def _staged(
+    grow: Grow, predict: Callable[[Any, np.ndarray, int], np.ndarray], usual: int
+) -> Fitter:
+    models: dict[str, tuple[Any, int]] = {}
+
+    def fit(params: Params) -> Predictor:
+        others = dict(params)
+        rounds = others.pop("n_estimators", usual)
+        model, grown = models.get(key := repr(sorted(others.items())), (None, 0))
+        if grown < rounds:
+            model, _ = models[key] = grow(model, others, rounds)
+        return lambda X: predict(model, X, rounds)
+
+    return fit
+
+
+def _by_lightgbm(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
+    import lightgbm
+
+    classes = class_count(y)
+    objective = {0: "regression", 2: "binary"}.get(classes, "multiclass")
+    fixed = {**LIGHTGBM, "objective": objective, "metric": "none", "seed": seed}
+    fixed |= {"num_class": classes} if classes > 2 else {}
+    binned = cache(lambda **binning: lightgbm.Dataset(X, y, params=fixed | binning))
+
+    def grow(booster: Any, params: Params, rounds: int) -> tuple[Any, int]:
+        if booster is None:
+            data = binned(**{name: params[name] for name in BINNING if name in params})
+            booster = lightgbm.Booster(params | fixed, data)
+        for _ in range(booster.current_iteration(), rounds):
+            if booster.update():  # nothing is left to split
+                break
+        return booster, rounds
+
+    def predict(booster: Any, X: np.ndarray, rounds: int) -> np.ndarray:
+        output = booster.predict(X, num_iteration=rounds, num_threads=1)
+        return np.column_stack([1 - output, output]) if classes == 2 else output
+
+    return _staged(grow, predict, 100)
+
+
+def lightgbm(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
+    fit = _by_lightgbm(X, y, seed)
+    return lambda params: fit(only_positive(params, *BOOSTING, *BINNING))
+
+
+def _full_trees(params: Params, rows: int) -> Params:
+    """Only the depth limits a tree. The time grows with the bins, so they are fewer than usual."""
+    if (params["max_depth"] or np.inf) > DEEPEST:
+        raise NotImplementedError("max_depth")
+    return params | {
+        "num_leaves": min(2 ** params["max_depth"], max(rows, 2)),
+        "max_bin": int(np.clip(2 * rows**0.5, 48, 255)),
+        "min_data_in_bin": 1,
+        "min_child_samples": 0,  # it judges a leaf's rows by their weight, and would refuse some
+    }
+
+
+def gbdt(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
+    """scikit-learn's trees have no penalty."""
+    fit_trees = _by_lightgbm(X, y, seed)
+
+    def fit(params: Params) -> Predictor:
+        params = {"max_depth": 3} | only_positive(params, *BOOSTING)
+        return fit_trees(_full_trees(params, len(X)))
+
+    return Approximate(fit)
+
+
+def xgboost(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
+    """The same gain and the same leaves as XGBoost's, with its penalty of 1."""
+    levels, classes = [np.unique(column) for column in X.T], class_count(y)
+    # Of many classes, XGBoost gives a row the weight 2p(1 - p), and LightGBM this multiple of it.
+    weight = classes / (classes - 1) / 2 if classes > 2 else 1
+
+    def ranked(rows: np.ndarray) -> np.ndarray:
+        """XGBoost cuts at a value, not between two, and tries its cuts from the other end."""
+        ranks = [own.searchsorted(new, "right") for own, new in zip(levels, rows.T, strict=True)]
+        return -np.maximum(ranks, 1.0).T
+
+    fit_trees = _by_lightgbm(ranked(X), y, seed)
+
+    def fit(params: Params) -> Predictor:
+        usual = {"learning_rate": 0.3, "max_depth": 6, "min_child_weight": 1}
+        params = usual | only_positive(params, *BOOSTING, "min_child_weight")
+        params |= {
+            "learning_rate": params["learning_rate"] * weight,
+            "min_child_weight": params["min_child_weight"] * weight * (1 - 1e-6),
+            "reg_lambda": weight,
+            "min_split_gain": 1e-6 / weight,
+        }
+        predict = fit_trees(_full_trees(params, len(X)))
+        return lambda rows: predict(ranked(rows))
+
+    return Approximate(fit)
+
+
+def catboost(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
+    """CatBoost itself, with fewer bins: its time grows with them far more than with the rows."""
+    import catboost
+
+    data, classes = catboost.Pool(X, y, thread_count=1), class_count(y)
+    data.quantize(border_count=int(np.clip(1.3 * len(X) ** 0.5, 8, 128)))
+    estimator = catboost.CatBoostClassifier if classes else catboost.CatBoostRegressor
+
+    def grow(earlier: Any, params: Params, rounds: int) -> tuple[Any, int]:
+        if "learning_rate" not in params and rounds != 1000:
+            raise NotImplementedError("without a rate, CatBoost derives one from the rounds")
+        # A model cannot be continued. Large tables tend to ask for ever more rounds.
+        if len(X) > 200 and (earlier is not None or 2 * rounds > ROUNDS.high):
+            shorter = classes and rounds < MORE_NEWTON_STEPS
+            rounds = max(rounds, MORE_NEWTON_STEPS - 1 if shorter else ROUNDS.high)
+        model = estimator(**CATBOOST, **params, n_estimators=rounds, random_seed=seed)
+        return model.fit(data), rounds
+
+    def predict(model: Any, X: np.ndarray, rounds: int) -> np.ndarray:
+        answer = model.predict_proba if classes else model.predict
+        return answer(X, ntree_end=rounds, thread_count=1)
+
+    short, long = _staged(grow, predict, 1000), _staged(grow, predict, 1000)
+
+    def fit(params: Params) -> Predictor:
+        rounds = only_positive(params, *BOOSTING).get("n_estimators", 1000)
+        return (long if classes and rounds >= MORE_NEWTON_STEPS else short)(params)
+
+    return Approximate(fit)
