@@ -125,8 +125,10 @@ def catboost(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
     import catboost
 
     data, classes = catboost.Pool(X, y, thread_count=1), class_count(y)
-    data.quantize(border_count=int(np.clip(1.3 * len(X) ** 0.5, 8, 128)))
+    data.quantize(border_count=int(np.clip(len(X) ** 0.5, 8, 128)))
     estimator = catboost.CatBoostClassifier if classes else catboost.CatBoostRegressor
+    unused = {"get_feature_importance": lambda *_, **__: None}  # each fit calls it, on every core
+    estimator = type(estimator.__name__, (estimator,), unused)
 
     def grow(earlier: Any, params: Params, rounds: int) -> tuple[Any, int]:
         if "learning_rate" not in params and rounds != 1000:

@@ -125,20 +125,26 @@ class DeepForest:
             self.asked, self.leaves = X.tobytes(), self._leaves(X.astype(np.float32))
         answers = np.arange(len(self.rows), dtype=np.int32)  # the node that answers for each node
         for above, splits in enumerate(self.splits_by_depth):
-            children = self.children[splits]
-            allowed = (self.rows[children] >= leaf) & (depth is None or above < depth)
-            answers[children] = np.where(allowed, children, answers[splits, None])
-        mean = self.value[answers[self.leaves]].mean(axis=0, dtype=float)
+            children = self.children.take(splits, axis=0)
+            allowed = (self.rows.take(children) >= leaf) & (depth is None or above < depth)
+            answers.put(children, np.where(allowed, children, answers.take(splits)[:, None]))
+        mean = self.value.take(answers.take(self.leaves), axis=0).mean(axis=0, dtype=float)
         return mean[:, 0] if mean.shape[1] == 1 else mean
 
     def _leaves(self, X: np.ndarray) -> np.ndarray:
-        nodes = np.repeat(np.array(self.roots, np.int32), len(X))
-        moving = np.arange(len(nodes))
-        while len(moving := moving[self.feature[nodes[moving]] >= 0]):
-            at = nodes[moving]
-            right = X[moving % len(X), self.feature[at]] > self.threshold[at]
-            nodes[moving] = self.children[at, right.view(np.int8)]
-        return nodes.reshape(-1, len(X))
+        """`take` on flat arrays is several times as quick as indexing."""
+        at = np.repeat(np.array(self.roots, np.int32), len(X))
+        leaves, places = at.copy(), np.arange(len(at))
+        rows = np.tile(np.arange(len(X)) * X.shape[1], len(self.roots))
+        while len(at):
+            feature = self.feature.take(at)
+            if (ended := feature < 0).any():
+                leaves[places[ended]] = at[ended]
+                moving = (~ended).nonzero()[0]
+                at, places, rows, feature = (a.take(moving) for a in (at, places, rows, feature))
+            right = X.take(rows + feature) > self.threshold.take(at)
+            at = self.children.take(2 * at + right)
+        return leaves.reshape(-1, len(X))
 
 
 def _forest(X: np.ndarray, y: np.ndarray, seed: int, splitter: Any, bootstrap: bool) -> Fitter:
