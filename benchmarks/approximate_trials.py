@@ -35,8 +35,8 @@ def framed(X: np.ndarray, y: np.ndarray) -> pd.DataFrame:
 
 
 def split(table: pd.DataFrame, rows: int) -> Case:
-    """One split, with at most this many training rows."""
-    return table, {"holdout": max(len(table) - rows, len(table) // 4)}
+    """One split, with at most about this many training rows."""
+    return table, {"holdout": max(1 - rows / len(table), 0.25)}
 
 
 def yearly() -> Iterator[Case]:

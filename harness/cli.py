@@ -69,6 +69,9 @@ def run(argv: Sequence[str]) -> int:
 
         ui(**options)
         return 0
+    from harness.outputs import parallel
+
+    parallel.allow(_jobs(options))
     show, status = _carry_out(command, options)
     _print(show)
     return status
@@ -109,17 +112,21 @@ def _print(show: Callable[[], None]) -> None:
 
 def _start_ahead(command: str, options: dict[str, Any]) -> None:
     """Give the other cores work while this process imports pandas."""
-    jobs = options.get("jobs", "0")
-    if not options.get("scheduler") and re.fullmatch("[0-9]{1,2}", jobs):
+    if not options.get("scheduler"):
         from harness.engine import workers
         from harness.models import likely_models
 
         named = options["models"].split(",") if "models" in options else None
-        workers.start_ahead(int(jobs), likely_models(command, named))
+        workers.start_ahead(_jobs(options), likely_models(command, named))
     if options.get("tracking", True):
         from harness.outputs.tracking import tracker
 
         tracker.start_ahead()
+
+
+def _jobs(options: dict[str, Any]) -> int | None:
+    """`Settings` has not checked it yet."""
+    return int(jobs) if re.fullmatch("[0-9]{1,3}", jobs := options.get("jobs", "")) else None
 
 
 def _overview(argv: Sequence[str]) -> int:

@@ -17,6 +17,7 @@ from harness.tuning.space import Params
 BOOSTING = ("n_estimators", "learning_rate", "max_depth")
 DEEPEST = 12  # LightGBM needs a limit on the leaves
 BINNING = ("max_bin", "min_data_in_bin", "min_child_samples")
+KEPT_BYTES = 50e6  # of models, for each inner fold
 MORE_NEWTON_STEPS = 200  # from this many rounds on, CatBoost's classifier is another model
 # From the model so far (or None), the other parameters and the rounds wanted, to a model and the
 # rounds that it has, which are at least as many.
@@ -24,16 +25,23 @@ Grow = Callable[[Any, Params, int], tuple[Any, int]]
 
 
 def _staged(
-    grow: Grow, predict: Callable[[Any, np.ndarray, int], np.ndarray], usual: int
+    grow: Grow,
+    predict: Callable[[Any, np.ndarray, int], np.ndarray],
+    usual: int,
+    size: Callable[[Params, int], float] = lambda params, rounds: 0,
 ) -> Fitter:
-    models: dict[str, tuple[Any, int]] = {}
+    """`size` is a model's memory. Those that were used longest ago make room for it."""
+    models: dict[str, tuple[Any, int, float]] = {}
 
     def fit(params: Params) -> Predictor:
         others = dict(params)
         rounds = others.pop("n_estimators", usual)
-        model, grown = models.get(key := repr(sorted(others.items())), (None, 0))
+        model, grown, _ = models.pop(key := repr(sorted(others.items())), (None, 0, 0))
         if grown < rounds:
-            model, _ = models[key] = grow(model, others, rounds)
+            model, grown = grow(model, others, rounds)
+        models[key] = model, grown, size(others, grown)
+        while len(models) > 1 and sum(each[2] for each in models.values()) > KEPT_BYTES:
+            del models[next(iter(models))]
         return lambda X: predict(model, X, rounds)
 
     return fit
@@ -61,7 +69,13 @@ def _by_lightgbm(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
         output = booster.predict(X, num_iteration=rounds, num_threads=1)
         return np.column_stack([1 - output, output]) if classes == 2 else output
 
-    return _staged(grow, predict, 100)
+    def size(params: Params, rounds: int) -> float:
+        """A histogram for each leaf, the trees, and each row's score and gradient."""
+        bins, trees = min(params.get("max_bin", 255), len(X)), classes if classes > 2 else 1
+        by_leaf = 16 * bins * X.shape[1] + 100 * rounds * trees
+        return params.get("num_leaves", 31) * by_leaf + 32 * len(X) * trees
+
+    return _staged(grow, predict, 100, size)
 
 
 def lightgbm(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 from sklearn.model_selection import StratifiedKFold
-from sklearn.neighbors import KDTree
+from sklearn.neighbors import NearestNeighbors
 from sklearn.svm import _libsvm
 
 from harness.models.adapter import Approximate, Fitter, Predictor, class_count, only_positive
@@ -112,12 +112,13 @@ def _platt(margins: np.ndarray, member: np.ndarray) -> np.ndarray:
 
 def neighbours(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
     """One search serves every count. Rows that are equally far may come in another order."""
-    tree, classes, most = KDTree(X), class_count(y), min(MOST_NEIGHBOURS, len(X))
+    classes, most = class_count(y), min(MOST_NEIGHBOURS, len(X))
+    search = cache(lambda: NearestNeighbors(n_neighbors=most).fit(X))
     answers = np.eye(classes)[y] if classes else y
 
     @lru_cache(maxsize=1)
     def nearest(rows: bytes) -> tuple[np.ndarray, np.ndarray]:
-        return tree.query(np.frombuffer(rows).reshape(-1, X.shape[1]).copy(), most)
+        return search().kneighbors(np.frombuffer(rows).reshape(-1, X.shape[1]))
 
     def fit(params: Params) -> Predictor:
         others = dict(params)

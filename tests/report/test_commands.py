@@ -1,10 +1,15 @@
 """The report of each command's real results."""
 
+import os
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import harness
+from harness.outputs import parallel
+from harness.outputs.language import language, speaking
 
 QUICK = {"jobs": 1, "tracking": False, "progress": False, "target": "y"}
 
@@ -49,3 +54,16 @@ def test_each_command_writes_its_figures(tmp_path, command, source, options, exp
         assert (results.path / "figures" / f"{name}.svg").is_file()
     assert "<table" in results._repr_html_()
     assert set(expected) <= set(harness.figures(results.path))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_forked_helpers_keep_the_order_the_language_and_the_errors(monkeypatch):
+    monkeypatch.setattr(parallel, "_cores", 3)
+    with speaking("zh"):
+        found = parallel.results_of(
+            [lambda at=at: (at, language(), os.getpid()) for at in range(7)]
+        )
+    assert [each[:2] for each in found] == [(at, "zh") for at in range(7)]
+    assert len({each[2] for each in found}) == 3
+    with pytest.raises(ZeroDivisionError):
+        parallel.results_of([lambda at=at: 1 / (at - 1) for at in range(7)])

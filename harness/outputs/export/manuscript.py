@@ -3,13 +3,14 @@
 import io
 import math
 from collections.abc import Iterable
+from functools import partial
 
 import matplotlib as mpl
 import pandas as pd
 from matplotlib.text import Text
 
 from harness.messages import Message, paragraph
-from harness.outputs import export, facts, figures, methods, outline, tables
+from harness.outputs import export, facts, figures, methods, outline, parallel, tables
 from harness.outputs.explanations import Words
 from harness.outputs.export.word import TEXT_WIDTH, Manuscript
 from harness.outputs.figures.chart import Chart, ChartFigure
@@ -28,17 +29,23 @@ def files(results: Results, models: Iterable[str] | str | None) -> dict[str, byt
     """By their paths within the export, in the language that is being spoken."""
     sections = outline.sections(results, models)
     remark = _left_out(results, models)
+    charts = [chart for section in sections for chart in section.charts]
     written, pictures = {}, {}
-    for chart in (chart for section in sections for chart in section.charts):
-        figure = chart.figure()
-        written[f"figures/{chart.name}.pdf"] = _saved(figure, "pdf")
-        written[f"figures/{chart.name}.png"] = pictures[chart.name] = _saved(figure, "png")
-        if chart.wide:  # drawn again, because shrinking it to the page would shrink its text
-            pictures[chart.name] = _saved(chart.figure(TEXT_WIDTH.pt, PAGE_TEXT), "png")
+    drawn = parallel.results_of([partial(_drawn, chart) for chart in charts])
+    for chart, (pdf, png, picture) in zip(charts, drawn, strict=True):
+        written |= {f"figures/{chart.name}.pdf": pdf, f"figures/{chart.name}.png": png}
+        pictures[chart.name] = picture
     shown = [table for section in sections for table in section.tables]
     written |= export.table_files(results, shown, remark, most_rows=math.inf)
     chosen = results if models is None else figures.only(results, models)
     return {"manuscript.docx": _word_file(chosen, sections, pictures, remark)} | written
+
+
+def _drawn(chart: Chart) -> tuple[bytes, bytes, bytes]:
+    """As a PDF, as a PNG, and for the page. Shrinking a wide one to that would shrink its text."""
+    figure = chart.figure()
+    pdf, png = _saved(figure, "pdf"), _saved(figure, "png")
+    return pdf, png, _saved(chart.figure(TEXT_WIDTH.pt, PAGE_TEXT), "png") if chart.wide else png
 
 
 def _saved(figure: ChartFigure, kind: str) -> bytes:

@@ -1,6 +1,8 @@
 """The report: one self-contained page, with its figures and tables as files for a paper."""
 
-from harness.outputs import export, methods, outline
+from functools import partial
+
+from harness.outputs import export, methods, outline, parallel
 from harness.outputs.figures.chart import Chart, Panel
 from harness.outputs.report import page
 from harness.outputs.report.page import summary_html
@@ -12,7 +14,8 @@ __all__ = ["render", "summary_html", "warm_up"]
 def render(results: Results) -> dict[str, bytes]:
     """The report's files, by their paths within the results folder."""
     sections = outline.sections(results)
-    figures = {chart.name: page.drawn(chart) for each in sections for chart in each.charts}
+    drawings = [partial(page.drawn, chart) for each in sections for chart in each.charts]
+    figures = {figure.name: figure for figure in parallel.results_of(drawings)}
     texts = {"report.html": page.report(results, sections, figures, methods.paragraphs(results))}
     texts |= {f"figures/{name}.svg": figure.file for name, figure in figures.items()}
     files = {path: text.encode("utf-8", "backslashreplace") for path, text in texts.items()}

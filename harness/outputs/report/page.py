@@ -56,7 +56,11 @@ _FOLDS = {
 class Drawn:
     """A chart as an SVG file, and cut into parts that the page arranges to fit its window."""
 
-    chart: Chart
+    name: str
+    title: str
+    caption: str
+    wide: bool
+    columns: int
     file: str
     legend: Markup
     panels: list[Markup]
@@ -68,7 +72,8 @@ def drawn(chart: Chart) -> Drawn:
     svg = figure.svg(chart.title, chart.caption)
     parts = {name: _part(svg, name, box) for name, box in figure.parts.items()}
     narrow = drawn(replace(chart, wide=False)).panels[0] if _has_narrow_form(chart) else Markup()
-    return Drawn(chart, svg, parts.pop("legend", Markup()), list(parts.values()), narrow)
+    about = chart.name, chart.title, chart.caption, chart.wide, chart.columns
+    return Drawn(*about, svg, parts.pop("legend", Markup()), list(parts.values()), narrow)
 
 
 def _has_narrow_form(chart: Chart) -> bool:
