@@ -26,7 +26,7 @@ from harness.engine.job import Job
 from harness.models.registry import Registry
 from harness.protocol.study import Study
 
-MODELS = ("rf", "gbdt", "xgboost", "catboost", "pso-svr", "svm", "knn")
+MODELS = ("rf", "gbdt", "xgboost", "catboost", "pso-svr", "svm")
 Case = tuple[pd.DataFrame, dict[str, Any]]  # a table, and the options of its bench
 
 

@@ -22,7 +22,7 @@ _HOMES = {
     "results": ["Results"],
     "outputs.figures": ["figures"],
     "outputs.files": ["load_results"],
-    "models.adapter": ["Model", "Lineage", "Tags"],
+    "models.adapter": ["Model", "Lineage", "Tags", "Approximate"],
     "tuning.space": ["Choice", "Float", "Int"],
     "tuning.tuner": ["Problem", "Tuner"],
 }

@@ -27,8 +27,9 @@ from harness.tuning.tuner import Batch, Problem
 
 FAST_PATH_TOLERANCE = 1e-6  # a share of the size of the predictions
 REMEMBERED_PREDICTIONS = 2_000_000  # per inner fold
-# From a point, and a key to remember it by, to its predictions on one inner fold
-Remembering = Callable[[Params, str], np.ndarray]
+# From a point, and a key to remember it by, to its predictions on one inner fold, and whether they
+# are approximate
+Remembering = Callable[[Params, str], tuple[np.ndarray, bool]]
 
 
 @dataclass
@@ -92,7 +93,7 @@ class Job:
             result.notes.add(
                 Message(
                     "The fast way to search failed ({error}), so the usual way was used. "
-                    "This took longer, and changed no result.",
+                    "This took longer.",
                     error=error.args[0],
                 )
             )
@@ -112,7 +113,7 @@ class Job:
             result.predicted = learner.predict(fitted, paths := learner.paths(fold))
             if not np.isfinite(result.predicted).all():
                 raise ValueError("predictions are not all finite (NaN or infinity)")
-        if fast and result.trials:
+        if fast and result.trials and not result.approximate:
             self._check_fast_path(fold, fitted)
         result.seconds = time.perf_counter() - started
         if paths and np.isnan(self.table.y[fold.test]).any():
@@ -140,7 +141,6 @@ class Job:
             return {}
         learners = [self._learner(inner, self.entry.model.tune_rows) for inner in predictors]
         result.notes |= {note for each in learners for note in each.notes}
-        result.approximate = fast and any(each.is_approximate() for each in learners)
         shapes = [each.shape for each in learners]
         space = self.entry.space(
             Shape(min(s.rows for s in shapes), min(s.features for s in shapes))
@@ -153,9 +153,10 @@ class Job:
         def loss_of(point: Params) -> float:
             key = repr(point)
             try:
-                output = np.concatenate([predict(point, key) for predict in predictors.values()])
+                outputs, flags = zip(*[p(point, key) for p in predictors.values()], strict=True)
             except NotApplicable:
                 return math.inf
+            output, result.approximate = np.concatenate(outputs), result.approximate or any(flags)
             loss = metric.loss(metric.score(truth.with_output(output)))
             return math.inf if math.isnan(loss + output.sum()) else loss
 
@@ -182,16 +183,18 @@ class Job:
     def _predictor(self, fold: Fold, fast: bool) -> Remembering:
         if (fold.key, fast) not in self._predictors:
             learner = self._learner(fold, self.entry.model.tune_rows)
-            predict, known = learner.prepare(learner.paths(fold)), dict[str, np.ndarray]()
+            predict = learner.prepare(learner.paths(fold))
+            known: dict[str, tuple[np.ndarray, bool]] = {}
             usual = self.entry.params(learner.shape, {})
             if self.entry.model.series:
                 predict(learner.fit(usual))  # a history that is too short is no inner fold
 
-            def predictions(point: Params, key: str) -> np.ndarray:
+            def predictions(point: Params, key: str) -> tuple[np.ndarray, bool]:
                 if key not in known:
                     if len(known) * len(fold.test) > REMEMBERED_PREDICTIONS:
                         known.clear()
-                    known[key] = predict(learner.fit(usual | point, fast))
+                    fitted = learner.fit(usual | point, fast)
+                    known[key] = predict(fitted), fitted.approximate
                 return known[key]
 
             self._predictors[fold.key, fast] = predictions
@@ -200,11 +203,13 @@ class Job:
     def _check_fast_path(self, fold: Fold, fitted: Fitted) -> None:
         """The search trusted the fast path, so it must agree with the model that was chosen."""
         model, learner = self.entry.model, self._learner(fold)
-        if model.fast_path(bool(self.table.classes)) and not learner.is_approximate():
+        if not model.fast_path(bool(self.table.classes)):
+            return
+        if not (again := learner.fit(fitted.params, fast=True)).approximate:
             predict = learner.prepare(
                 learner.window.paths(learner.window.rows[-50:], one_step=True)
             )
-            plain, fast = predict(fitted), predict(learner.fit(fitted.params, fast=True))
+            plain, fast = predict(fitted), predict(again)
             if not np.abs(fast - plain).max() <= FAST_PATH_TOLERANCE * np.abs(plain).max():
                 raise FastPathError(Message("it gave other predictions"))
 

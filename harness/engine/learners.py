@@ -47,6 +47,7 @@ class Fitted:
     predictor: Predictor | None = None
     estimators: dict[int, Any] = field(default_factory=dict)
     predict_panel: Callable[..., Any] | None = None  # predicts several groups in one call
+    approximate: bool = False  # made by a fast path that only comes near the model
 
 
 class FastPathError(Exception):
@@ -73,10 +74,6 @@ class Learner(ABC):
     @abstractmethod
     def fitted_values(self, fitted: Fitted, rows: np.ndarray) -> np.ndarray:
         """The model's values for rows that it learnt from; NaN where it has none."""
-
-    def is_approximate(self) -> bool:
-        """Whether the fast path only comes near the model on these rows."""
-        return False
 
     def spread(self, fitted: Fitted, paths: Paths) -> np.ndarray | None:
         """The model's own account of each prediction's uncertainty, if it gives one."""
@@ -228,14 +225,10 @@ class TableLearner(Learner):
         if fast and self.fast_path:
             with suppress(NotImplementedError):  # it leaves these parameters to the plain call
                 predictor = self._fast(self._fitter(), params, NotImplementedError)
-                return Fitted(params, partial(self._fast, lambda X: self._sized(predictor(X), X)))
+                checked = partial(self._fast, lambda X: self._sized(predictor(X), X))
+                return Fitted(params, checked, approximate=isinstance(self.fitter, Approximate))
         estimator = self._estimator(params, self.X, self.y)
         return Fitted(params, partial(self._outputs, estimator), {0: estimator})
-
-    def is_approximate(self) -> bool:
-        with suppress(NotImplementedError):
-            return bool(self.fast_path) and not self.trivial and type(self._fitter()) is Approximate
-        return False
 
     def _fitter(self) -> Fitter:
         if self.fitter is None:

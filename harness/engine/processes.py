@@ -61,7 +61,11 @@ class Process:
             reply = self._connection.poll(min(seconds, 2e6)) and self._connection.recv_bytes()
         if not reply:
             raise TimeoutError
-        if isinstance(answer := pickle.loads(reply), Exception):
+        try:
+            answer = pickle.loads(reply)
+        except Exception:  # a plugin's own object, whose code may raise anything
+            raise Died from None
+        if isinstance(answer, Exception):
             raise answer
         return answer
 
@@ -74,16 +78,22 @@ class Process:
         if self._spawned and self._ready:
             self._spawned.join(patience)
         if self._ready:
-            with suppress(psutil.Error):
-                own = [each for each in self._ready.children() if each.pid not in self._forks]
-                for each in [*(below for child in own for below in child.children(True)), *own]:
-                    each.kill()
+            _kill_children(self._ready, self._forks)
             with suppress(psutil.Error):
                 self._ready.kill()
         if self._spawned and self._spawned.is_alive():
             with suppress(psutil.Error):
                 psutil.Process(self._spawned.pid).kill()
             self._spawned.join()
+
+
+def _kill_children(process: psutil.Process, spared: list[int]) -> None:
+    """And theirs. They would keep the command's output open."""
+    with suppress(psutil.Error):
+        for child in (each for each in process.children() if each.pid not in spared):
+            with suppress(psutil.Error):
+                _kill_children(child, [])
+                child.kill()
 
 
 @contextmanager
@@ -144,13 +154,14 @@ def _begin(connections: tuple[Connection, ...], prepare: Callable[[], None], cal
         forks.append(pid)
     for connection in set(connections) - {own}:
         connection.close()
-    threading.Thread(target=_die_with, args=(caller,), daemon=True).start()
+    threading.Thread(target=_die_with, args=(caller, forks), daemon=True).start()
     try:
         with suppress(EOFError, OSError):
             own.send((os.getpid(), forks))
             while True:
                 own.send_bytes(_answer(*own.recv()))
         own.close()
+        _kill_children(psutil.Process(), forks)
         for pid in forks:
             os.waitpid(pid, 0)
     finally:
@@ -164,9 +175,10 @@ def _answer(function: Callable[..., Any], arguments: tuple[Any, ...]) -> bytes:
         return cloudpickle.dumps(error)
 
 
-def _die_with(caller: int) -> None:
+def _die_with(caller: int, forks: list[int]) -> None:
     with suppress(psutil.Error):
         process = psutil.Process(caller)
         while process.status() != psutil.STATUS_ZOMBIE:
             time.sleep(0.5)
+    _kill_children(psutil.Process(), forks)
     os._exit(1)

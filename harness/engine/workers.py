@@ -74,7 +74,7 @@ class Worker:
     def _start(self, process: Process | None = None) -> None:
         self.loaded: str | None = None  # the job that the process holds
         self.edited_in: str | None = None  # the pool whose editable code it has imported
-        self.process = process or processes.start(1, _import_libraries)[0]
+        self.process = process or processes.start(1, _prepare)[0]
 
     def run(self, job: PickledJob, fold: "Fold", seconds: float) -> "FoldResult":
         """Run one fold, within `seconds`."""
@@ -96,7 +96,7 @@ class Worker:
             self._restart()
         try:
             self.process.call(START_SECONDS, int)
-        except Died:  # while it was idle, which is not this model's doing
+        except (Died, TimeoutError):  # before it had work, which is not this model's doing
             self._restart()
         if self.stopped:  # before it was ready, when it could not be killed yet
             raise Died
@@ -135,7 +135,8 @@ def start_ahead(count: int | None, models: Sequence[str]) -> None:
     count = min(count or MOST_AHEAD, loky.cpu_count(), MOST_AHEAD)
     with _idle_lock:
         if (missing := count - len(_idle)) > 0:
-            _idle.extend(map(Worker, processes.start(missing, partial(_import_libraries, models))))
+            started = processes.start(missing, partial(_prepare, models))
+            _idle.extend(map(Worker, reversed(started)))  # the forks' parent is borrowed first
 
 
 def give_back(worker: Worker) -> None:
@@ -157,8 +158,8 @@ def stop_idle() -> None:
 _job: "Job | None" = None
 
 
-def _import_libraries(models: Sequence[str] = ()) -> None:
-    """Those of built-in models only: a plugin's code may be edited before it is used."""
+def _prepare(models: Sequence[str] = ()) -> None:
+    """Import the libraries of built-in models only: a plugin may be edited before it is used."""
     from harness.engine.job import import_libraries
     from harness.models.registry import Registry
 

@@ -5,6 +5,7 @@ rounds are the quickest, so it is also set to grow the trees of XGBoost and of s
 """
 
 from collections.abc import Callable
+from copy import copy
 from functools import cache
 from typing import Any
 
@@ -15,6 +16,7 @@ from harness.models.boosters import CATBOOST, LIGHTGBM, ROUNDS
 from harness.tuning.space import Params
 
 BOOSTING = ("n_estimators", "learning_rate", "max_depth")
+SMALL_ROWS = 200  # up to here, the trials of scikit-learn's trees are exact
 DEEPEST = 12  # LightGBM needs a limit on the leaves
 BINNING = ("max_bin", "min_data_in_bin", "min_child_samples")
 KEPT_BYTES = 50e6  # of models, for each inner fold
@@ -106,6 +108,27 @@ def gbdt(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
     return Approximate(fit)
 
 
+def gbdt_classifier(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
+    """Few rows are soon told apart, and LightGBM then stays less sure than scikit-learn does."""
+    from sklearn.ensemble import GradientBoostingClassifier
+
+    if len(X) > SMALL_ROWS:
+        return gbdt(X, y, seed)
+
+    def grow(model: Any, params: Params, rounds: int) -> tuple[Any, int]:
+        if model is None:
+            model = GradientBoostingClassifier(warm_start=True, random_state=seed, **params)
+        return model.set_params(n_estimators=rounds).fit(X, y), rounds
+
+    def predict(model: Any, X: np.ndarray, rounds: int) -> np.ndarray:
+        shorter = copy(model)
+        shorter.estimators_ = model.estimators_[:rounds]
+        return shorter.predict_proba(X)
+
+    fit = _staged(grow, predict, 100)
+    return lambda params: fit(only_positive(params, *BOOSTING))
+
+
 def xgboost(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
     """The same gain and the same leaves as XGBoost's, with its penalty of 1."""
     levels, classes = [np.unique(column) for column in X.T], class_count(y)
@@ -145,10 +168,10 @@ def catboost(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
     estimator = type(estimator.__name__, (estimator,), unused)
 
     def grow(earlier: Any, params: Params, rounds: int) -> tuple[Any, int]:
-        if "learning_rate" not in params and rounds != 1000:
+        if params.get("learning_rate") is None and rounds != 1000:
             raise NotImplementedError("without a rate, CatBoost derives one from the rounds")
         # A model cannot be continued. Large tables tend to ask for ever more rounds.
-        if len(X) > 200 and (earlier is not None or 2 * rounds > ROUNDS.high):
+        if len(X) > SMALL_ROWS and (earlier is not None or 2 * rounds > ROUNDS.high):
             shorter = classes and rounds < MORE_NEWTON_STEPS
             rounds = max(rounds, MORE_NEWTON_STEPS - 1 if shorter else ROUNDS.high)
         model = estimator(**CATBOOST, **params, n_estimators=rounds, random_seed=seed)

@@ -60,7 +60,7 @@ def interior_point(
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Some rows, their weights and the bias, in about ten steps whatever C is.
 
-    The fitted values are right to about a hundredth of the target's standard deviation.
+    The fitted values are usually right to a hundredth of the target's standard deviation.
     """
     if kernel[::8].mean() > NARROW:
         factor, pivots, rank, _ = lapack.dpstrf(kernel.T, KERNEL_ERROR / max(C, 10), lower=True)

@@ -120,7 +120,7 @@ def test_a_fast_path_matches_the_library_whatever_it_fitted_before(name, classes
         expected = plain.predict_proba(fresh) if classes else plain.predict(fresh)
         found = fit(params)(fresh)
         assert (found == model.fast_path(classes > 0)(X, y, 7)(params)(fresh)).all()
-        if (name in ("knn", "svm") and point) or not isinstance(fit, Approximate):
+        if (name == "svm" and point) or not isinstance(fit, Approximate):
             assert found == pytest.approx(expected, rel=1e-9, abs=1e-4 if name == "svm" else 1e-9)
         else:
             assert np.abs(found - expected).mean() < 0.25 * (1 if classes else y.std())
@@ -139,10 +139,23 @@ def test_xgboosts_trials_are_its_own_trees_where_no_two_cuts_tie(classes):
     assert MODELS["xgboost"].fast(X, y, 0)(params)(fresh) == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_knns_trials_break_ties_as_the_library_does(weights):
+    rng = np.random.default_rng(0)
+    X, fresh = rng.integers(3, size=(2, 60, 2)) + np.array([0, 0.5])[:, None, None]
+    fresh[:20], y = X[:20], rng.normal(size=60)
+    fit = MODELS["knn"].fast(X, y, 0)
+    for count in (1, 3, 20, 40):
+        params = {"n_neighbors": count, "weights": weights}
+        expected = MODELS["knn"].regressor(**params).fit(X, y).predict(fresh)
+        assert fit(params)(fresh) == pytest.approx(expected)
+
+
 def test_approximate_trials_are_declared_and_the_reported_model_is_the_librarys():
-    results = bench(yearly(), "xgboost,lightgbm", budget=4, folds=1, report=True)
+    options = {"params": {"svr": {"kernel": "linear"}}, "budget": 4, "folds": 1}
+    results = bench(yearly(), "xgboost,lightgbm,svr", report=True, **options)
     flags = results.leaderboard.set_index("model")["approximate"]
-    assert flags.to_dict() == {"xgboost": True, "lightgbm": False}
+    assert flags.to_dict() == {"xgboost": True, "lightgbm": False, "svr": False}
     assert "The trials of xgboost were scored" in (results.path / "report.html").read_text("utf-8")
     chosen = json.loads(results.tables["folds"].set_index("model")["params"]["xgboost"])
     plain = bench(yearly(), "xgboost", budget=0, folds=1, params={"xgboost": chosen})

@@ -23,6 +23,11 @@ def pair(request, monkeypatch):
         each.kill()
 
 
+def child_of(process):
+    sleeper = [sys.executable, "-c", "import time; time.sleep(60)"]
+    return psutil.Process(process.call(9, os.posix_spawn, sys.executable, sleeper, {}))
+
+
 def has_ended(process):
     for _ in range(500):
         try:
@@ -44,8 +49,7 @@ def test_each_is_a_prepared_process_that_passes_on_errors(pair):
 
 @pytest.mark.parametrize("victim", [0, 1])
 def test_a_kill_takes_what_its_work_started_and_spares_the_other(pair, victim):
-    sleeper = [sys.executable, "-c", "import time; time.sleep(60)"]
-    child = psutil.Process(pair[victim].call(9, os.posix_spawn, sys.executable, sleeper, {}))
+    child = child_of(pair[victim])
     with pytest.raises(TimeoutError):
         pair[victim].call(0.05, time.sleep, 60)
     pair[victim].kill()
@@ -60,8 +64,9 @@ def test_a_crash_is_noticed_at_once_and_spares_the_other(pair, victim):
     assert pair[1 - victim].call(9, abs, -2) == 2
 
 
-def test_they_end_when_we_hang_up(pair):
+def test_they_end_when_we_hang_up_and_so_does_what_they_started(pair):
     running = [psutil.Process(each.call(9, os.getpid)) for each in pair]
+    running += map(child_of, pair)
     for each in pair:
         each.hang_up()
     assert all(map(has_ended, running))

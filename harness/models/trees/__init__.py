@@ -70,7 +70,7 @@ gbdt = Model(
     space=lambda shape: {"n_estimators": ROUNDS, "learning_rate": RATE, "max_depth": depth(shape)},
     summary=Message("scikit-learn's gradient boosting"),
     fast=Lazy("harness.models.trees.direct.gradient_boosting"),
-    fast_classifier=Lazy("harness.models.booster_trials.gbdt"),
+    fast_classifier=Lazy("harness.models.booster_trials.gbdt_classifier"),
     lineage=Lineage(aliases=("gbrt", "gbm", "gbr", "gradient-boosting")),
     tags=Tags(cost=1.5, synonyms=synonyms()),
 )

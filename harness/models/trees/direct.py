@@ -19,11 +19,10 @@ from sklearn.tree._tree import DepthFirstTreeBuilder, Tree
 
 from harness.models import booster_trials
 from harness.models.adapter import Approximate, Fitter, Predictor, class_count, only_positive
-from harness.models.booster_trials import BOOSTING
+from harness.models.booster_trials import BOOSTING, SMALL_ROWS
 from harness.tuning.space import Params
 
 INT_MAX = np.iinfo(np.int32).max
-EXACT_ROWS = 200
 DEEP_ROWS = 10_000  # beyond this, the deep forests of one search would fill the memory
 FOREST = ("n_estimators", "max_features", "min_samples_leaf", "max_depth")
 
@@ -157,7 +156,7 @@ def _forest(X: np.ndarray, y: np.ndarray, seed: int, splitter: Any, bootstrap: b
         grow = _grower(X, splitter, seeds, features, leaf, depth, classes)
         return (grow(y, counts) for _, counts in drawn(count))
 
-    shares_depths = EXACT_ROWS < len(X) <= DEEP_ROWS
+    shares_depths = SMALL_ROWS < len(X) <= DEEP_ROWS
     deep = cache(lambda count, features: DeepForest(trees(count, features, 1, None)))
 
     def grown(
@@ -187,7 +186,7 @@ def extra_trees(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
 
 def gradient_boosting(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
     """Candidates that differ only in their rounds share one growing sequence of trees."""
-    if len(X) > EXACT_ROWS:
+    if len(X) > SMALL_ROWS:
         return booster_trials.gbdt(X, y, seed)
     X, start = X.astype(np.float32), float(y.mean())
     sequences: dict[tuple[float, int], tuple[list[Any], Iterator[Any]]] = {}

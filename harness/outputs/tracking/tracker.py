@@ -67,7 +67,7 @@ class Tracker:
     def __exit__(self, *exception: object) -> None:
         if self._process is None:
             return
-        with suppress(BrokenPipeError), self._process as process:
+        with suppress(OSError), self._process as process:
             try:
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(_GRACE if self._handed_over else 0)
@@ -81,8 +81,11 @@ class Tracker:
         The scores go from `stored` at once, while the caller draws the report and writes the
         folder. The files follow. If the caller fails, the runs are taken back.
         """
+        if not self._enabled:
+            yield
+            return
         self._handed_over = True
-        message = pickle.dumps((results.path, stored) if self._process else None)
+        message = pickle.dumps((results.path, stored))
         sender = threading.Thread(target=self._send, args=(message,), daemon=True)
         sender.start()  # a thread, as the process may not be reading yet
         try:
@@ -92,11 +95,9 @@ class Tracker:
             if not sender.is_alive():
                 self._send(_NOT_WRITTEN)
             raise
-        if self._enabled:
-            sender.join(_DEADLINE)
-            reply = self._reply()
-            results.link = reply["link"]
-            results.notes += [Message.of(note) for note in reply["notes"]]
+        reply = self._reply(sender)
+        results.link = reply["link"]
+        results.notes += [Message.of(note) for note in reply["notes"]]
 
     def _send(self, message: bytes) -> None:
         if self._process and self._process.stdin:
@@ -104,10 +105,13 @@ class Tracker:
                 self._process.stdin.write(message)
                 self._process.stdin.flush()
 
-    def _reply(self) -> dict[str, Any]:
+    def _reply(self, sender: threading.Thread) -> dict[str, Any]:
         if self._process is None:
             return _failure(Message("The process that talks to MLflow could not be started."))
         try:
+            sender.join(_DEADLINE)
+            if sender.is_alive():
+                raise subprocess.TimeoutExpired("", _DEADLINE)
             output, _ = self._process.communicate(_WRITTEN, _DEADLINE)
             return dict(json.loads(output))
         except subprocess.TimeoutExpired:
