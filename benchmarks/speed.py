@@ -62,7 +62,7 @@ def plain() -> None:
             yield name, ours, [peer("plain"), PEERS / "plain.py", file, written, names, budget]
 
     def rows() -> Iterator[list[str]]:
-        yield from compared("six models, 1,000 rows", pairs(thousand_rows(), SIX, 30))
+        yield from compared("six models, 1,000 rows", pairs(thousand_rows(), SIX, 30), repeats=1)
         yield from compared("six models, 30 years", pairs(thirty_years(), SIX, 30))
         slow = thirty_years(SLOW_FOR_LIBSVM)
         yield from compared("`pso-svr` at 1000", pairs(slow, "pso-svr", 1000))

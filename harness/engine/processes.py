@@ -16,12 +16,14 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 import cloudpickle
 import psutil
 from loky.backend import get_context
+from loky.backend import resource_tracker as loky_resource_tracker
 
 T = TypeVar("T")
 FORKS = sys.platform == "linux"
@@ -108,7 +110,7 @@ def start(count: int, prepare: Callable[[], None]) -> list[Process]:
     """Each runs `prepare` first, or is a fork of one that did. It must only import libraries."""
     if count > 1 and not FORKS:
         return [process for _ in range(count) for process in start(1, prepare)]
-    with _safe_path():
+    with _safe_path(), _deaf_to_ctrl_c():
         ours, theirs = zip(*(multiprocessing.Pipe() for _ in range(count)), strict=True)
         spawned = get_context("loky").Process(
             target=_begin, args=(theirs, prepare, os.getpid()), env=ONE_THREAD, daemon=True
@@ -133,6 +135,18 @@ def _safe_path() -> Iterator[None]:
 
 
 _starting_lock = threading.Lock()
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """A process that starts now inherits this. Otherwise an early Ctrl-C prints its traceback."""
+    with ExitStack() as restore:
+        if sys.platform != "win32":
+            for tracker in (resource_tracker, loky_resource_tracker):
+                tracker.ensure_running()  # starting one would undo the mask
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            restore.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        yield
 
 
 # Everything below runs in the new processes.

@@ -132,8 +132,9 @@ class DeepForest:
 
     def _leaves(self, X: np.ndarray) -> np.ndarray:
         """`take` on flat arrays is several times as quick as indexing."""
-        at = np.repeat(np.array(self.roots, np.int32), len(X))
-        leaves, places = at.copy(), np.arange(len(at))
+        at: np.ndarray = np.repeat(np.array(self.roots, np.int32), len(X))
+        places: np.ndarray = np.arange(len(at))
+        leaves = at.copy()
         rows = np.tile(np.arange(len(X)) * X.shape[1], len(self.roots))
         while len(at):
             feature = self.feature.take(at)

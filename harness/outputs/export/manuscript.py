@@ -30,7 +30,7 @@ def files(results: Results, models: Iterable[str] | str | None) -> dict[str, byt
     sections = outline.sections(results, models)
     remark = _left_out(results, models)
     charts = [chart for section in sections for chart in section.charts]
-    written, pictures = {}, {}
+    written, pictures = dict[str, bytes](), {}
     drawn = parallel.results_of([partial(_drawn, chart) for chart in charts])
     for chart, (pdf, png, picture) in zip(charts, drawn, strict=True):
         written |= {f"figures/{chart.name}.pdf": pdf, f"figures/{chart.name}.png": png}

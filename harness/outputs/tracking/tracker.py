@@ -4,6 +4,7 @@ MLflow takes over a second to import, and changes logging when it does. In a pro
 that second overlaps with fitting, and the caller's logging and active run stay as they were.
 """
 
+import atexit
 import gc
 import json
 import os
@@ -36,6 +37,13 @@ _ahead: list[subprocess.Popen[bytes] | None] = []
 def start_ahead() -> None:
     """Start the next tracker's process now, before the caller's own imports."""
     _ahead.append(_start())
+
+
+@atexit.register
+def _stop_unused() -> None:
+    for process in filter(None, _ahead):
+        with process:
+            process.kill()
 
 
 def _start() -> subprocess.Popen[bytes] | None:
