@@ -64,7 +64,7 @@ def classes() -> Iterator[Case]:
     found = [datasets.load_wine(return_X_y=True), datasets.load_iris(return_X_y=True)]
     cells, sick = datasets.load_breast_cancer(return_X_y=True)
     found.append((cells[:, :10], sick))
-    for seed, count in enumerate((2, 2, 3)):
+    for seed, count in enumerate((2, 2, 3, 2, 3)):
         sizes = {"n_informative": 4, "n_classes": count, "flip_y": 0.1, "random_state": seed}
         found.append(datasets.make_classification(2000, 6, **sizes))
     tables = [framed(X, np.array(list("abc"))[y]) for X, y in found]

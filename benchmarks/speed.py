@@ -30,14 +30,18 @@ def command(job: str, table: Path, *options: object) -> list[object]:
     return [HARNESS, job, table, "--target", "target", "--jobs", 2, *options]
 
 
-def compared(job: str, pairs: Iterable[Pair], repeats: int = 3) -> Iterator[list[str]]:
-    """A row for each table, and one for the median. Only our own command is repeated."""
+def compared(job: str, pairs: Iterable[Pair], rounds: int = 1) -> Iterator[list[str]]:
+    """A row for each table, and one for the median.
+
+    A machine's pace drifts, so the two sides take turns, and ours runs first and last.
+    """
     ratios = []
     for name, ours, theirs in pairs:
-        mine, other = timed(ours, repeats), timed(theirs)
-        ratios.append(other.seconds / mine.seconds)
-        times = [f"{mine.seconds:.1f} s", f"{other.seconds:.1f} s", f"{ratios[-1]:.1f}"]
-        yield [job, name, *times, f"{mine.gigabytes:.2f} GB"]
+        runs = [timed(each) for each in [ours, *[theirs, ours] * rounds]]
+        mine, other = (median(run.seconds for run in runs[start::2]) for start in (0, 1))
+        ratios.append(other / mine)
+        times = [f"{mine:.1f} s", f"{other:.1f} s", f"{ratios[-1]:.1f}"]
+        yield [job, name, *times, f"{max(run.gigabytes for run in runs[::2]):.2f} GB"]
     if len(ratios) > 1:
         yield [job, "median", "", "", f"**{median(ratios):.1f}**", ""]
 
@@ -62,7 +66,7 @@ def plain() -> None:
             yield name, ours, [peer("plain"), PEERS / "plain.py", file, written, names, budget]
 
     def rows() -> Iterator[list[str]]:
-        yield from compared("six models, 1,000 rows", pairs(thousand_rows(), SIX, 30), repeats=1)
+        yield from compared("six models, 1,000 rows", pairs(thousand_rows(), SIX, 30))
         yield from compared("six models, 30 years", pairs(thirty_years(), SIX, 30))
         slow = thirty_years(SLOW_FOR_LIBSVM)
         yield from compared("`pso-svr` at 1000", pairs(slow, "pso-svr", 1000))
@@ -87,7 +91,7 @@ def pycaret() -> None:
         untuned.append((name, ours, [*script, file, *theirs]))
         forecasts.append((name, command("forecast", file, "--until", until), [*script, file]))
     timed(untuned[0][2])  # its first run fills caches
-    rows = [*compared("seven models, untuned", untuned), *compared("a forecast", forecasts)]
+    rows = [*compared("seven models, untuned", untuned, 3), *compared("a forecast", forecasts)]
     print_table(SIDE_BY_SIDE, rows)
 
 
@@ -106,7 +110,7 @@ def released() -> None:
         yield from compared("a forecast of 310 groups", forecasts)
         for name in ("china_pm25", "coal_gcv"):
             bench = pair(f"`{name}`", [HARNESS, "bench", name, "--jobs", 2])
-            yield from compared("the default bench", [bench], repeats=1)
+            yield from compared("the default bench", [bench])
 
     print_table(SIDE_BY_SIDE, rows())
 

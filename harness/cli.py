@@ -15,7 +15,7 @@ from functools import partial
 from typing import Any, NoReturn, get_args
 
 import harness
-from harness.commands import COMMANDS
+from harness.commands import COMMANDS, options_of
 from harness.errors import InputError, unknown
 
 _SOURCE = "a built-in data set's name, a table file, or an experiment file (.toml)"
@@ -40,7 +40,7 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
     """Exit with 0 when done, 1 if a model failed or timed out, 2 for bad input or usage."""
-    gc.set_threshold(100_000)  # collecting during large imports costs a fifth of their time
+    gc.set_threshold(500_000)  # collecting during large imports costs a fifth of their time
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its idle threads would spin on the workers' cores
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
@@ -63,15 +63,13 @@ def run(argv: Sequence[str]) -> int:
         return _overview(argv)
     if argv[0] not in COMMANDS:
         raise unknown("command", argv[0], COMMANDS)
-    command, options = argv[0], _parse(argv[0], argv[1:])
+    _start_ahead(command := argv[0], argv[1:])
+    options = _parse(command, argv[1:])
     if command == "ui":
         from harness.commands.ui import ui
 
         ui(**options)
         return 0
-    from harness.outputs import parallel
-
-    parallel.allow(_jobs(options))
     show, status = _carry_out(command, options)
     _print(show)
     return status
@@ -96,7 +94,6 @@ def _carry_out(command: str, options: dict[str, Any]) -> tuple[Callable[[], None
     if command == "check-model":
         checks = harness.check_model(**options)
         return partial(console.show_rows, list(checks)), int(not checks.passed)
-    _start_ahead(command, options)
     results = getattr(harness, command)(options.pop("source"), **options)
     return partial(console.show, results), int(results.failed)
 
@@ -110,23 +107,28 @@ def _print(show: Callable[[], None]) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _start_ahead(command: str, options: dict[str, Any]) -> None:
-    """Give the other cores work while this process imports pandas."""
-    if not options.get("scheduler"):
+def _start_ahead(command: str, argv: Sequence[str]) -> None:
+    """Give the other cores work before this process imports anything. Nothing is checked yet."""
+    from harness.outputs import parallel
+
+    def value(flag: str) -> str:
+        return words[words.index(flag) + 1] if flag in words[:-1] else ""
+
+    words = [part for word in argv for part in word.split("=", 1)]
+    jobs = int(value("--jobs")) if re.fullmatch("[0-9]{1,3}", value("--jobs")) else None
+    parallel.allow(jobs)
+    if "jobs" not in options_of(command) or {"-h", "--help"} & set(words):
+        return
+    if "--scheduler" not in words:
         from harness.engine import workers
         from harness.models import likely_models
 
-        named = options["models"].split(",") if "models" in options else None
-        workers.start_ahead(_jobs(options), likely_models(command, named))
-    if options.get("tracking", True):
+        named = [name for name in value("--models").split(",") if name]
+        workers.start_ahead(jobs, likely_models(command, named))
+    if "--no-tracking" not in words:
         from harness.outputs.tracking import tracker
 
         tracker.start_ahead()
-
-
-def _jobs(options: dict[str, Any]) -> int | None:
-    """`Settings` has not checked it yet."""
-    return int(jobs) if re.fullmatch("[0-9]{1,3}", jobs := options.get("jobs", "")) else None
 
 
 def _overview(argv: Sequence[str]) -> int:

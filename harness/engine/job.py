@@ -103,6 +103,10 @@ class Job:
         result, started = FoldResult(), time.perf_counter()
         learner = self._learner(fold)
         result.params = self.entry.params(learner.shape, self._search(fold, fast, result))
+        if self._parameters_are_enough(fold, result):
+            result.seconds = time.perf_counter() - started
+            result.notes |= learner.notes
+            return result
         fitted = learner.fit(result.params)
         paths, in_sample = None, np.isin(fold.test[:1], fold.train).any()
         if in_sample:
@@ -125,6 +129,11 @@ class Job:
         result.notes |= learner.notes
         self._explain(fitted, result)
         return result
+
+    def _parameters_are_enough(self, fold: Fold, result: FoldResult) -> bool:
+        """A saved model is fitted when it is loaded. A plugin's may fail then, so it is tried."""
+        unused = not (len(fold.test) or fold.shows_fit or self.entry.model.tags.explain_all_rows)
+        return unused and self.entry.built_in and (result.approximate or not result.trials)
 
     def _search(self, fold: Fold, fast: bool, result: FoldResult) -> Params:
         """The best point within the budget; empty if nothing can be tuned."""

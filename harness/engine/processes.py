@@ -157,9 +157,11 @@ def _begin(connections: tuple[Connection, ...], prepare: Callable[[], None], cal
     faulthandler.disable()  # a crash is reported as a row's reason, not as a stack dump
     warnings.simplefilter("ignore")
     multiprocessing.current_process().daemon = False  # a model may start processes of its own
-    gc.set_threshold(100_000)  # collecting during large imports costs a fifth of their time
+    gc.disable()  # collecting during large imports costs a fifth of their time
     prepare()
     gc.freeze()  # a collection would make each fork copy the libraries' objects
+    gc.set_threshold(100_000)
+    gc.enable()
     own, forks = connections[0], list[int]()
     for connection in connections[1:]:
         if not (pid := os.fork()):

@@ -6,19 +6,21 @@ rounds are the quickest, so it is also set to grow the trees of XGBoost and of s
 
 from collections.abc import Callable
 from copy import copy
-from functools import cache
+from functools import cache, partial
+from math import log1p
 from typing import Any
 
 import numpy as np
 
 from harness.models.adapter import Approximate, Fitter, Predictor, class_count, only_positive
-from harness.models.boosters import CATBOOST, LIGHTGBM, ROUNDS
+from harness.models.boosters import CATBOOST, LIGHTGBM, RATE, ROUNDS
 from harness.tuning.space import Params
 
 BOOSTING = ("n_estimators", "learning_rate", "max_depth")
 SMALL_ROWS = 200  # up to here, the trials of scikit-learn's trees are exact
 DEEPEST = 12  # LightGBM needs a limit on the leaves
 BINNING = ("max_bin", "min_data_in_bin", "min_child_samples")
+SMALL_RATE = RATE.at(0.4)  # 0.039, the third of the six that are searched
 KEPT_BYTES = 50e6  # of models, for each inner fold
 MORE_NEWTON_STEPS = 200  # from this many rounds on, CatBoost's classifier is another model
 # From the model so far (or None), the other parameters and the rounds wanted, to a model and the
@@ -47,6 +49,15 @@ def _staged(
         return lambda X: predict(model, X, rounds)
 
     return fit
+
+
+def _in_longer_steps(params: Params, usual_rounds: int) -> Params:
+    """Many very small steps follow nearly the same path as fewer small ones (Friedman, 2001)."""
+    rate = params.get("learning_rate") or np.inf
+    if rate >= SMALL_RATE:
+        return params
+    rounds = round(params.get("n_estimators", usual_rounds) * log1p(-rate) / log1p(-SMALL_RATE))
+    return params | {"learning_rate": SMALL_RATE, "n_estimators": rounds} if rounds >= 5 else params
 
 
 def _by_lightgbm(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
@@ -102,7 +113,7 @@ def gbdt(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
     fit_trees = _by_lightgbm(X, y, seed)
 
     def fit(params: Params) -> Predictor:
-        params = {"max_depth": 3} | only_positive(params, *BOOSTING)
+        params = {"max_depth": 3} | _in_longer_steps(only_positive(params, *BOOSTING), 100)
         return fit_trees(_full_trees(params, len(X)))
 
     return Approximate(fit)
@@ -144,7 +155,7 @@ def xgboost(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
 
     def fit(params: Params) -> Predictor:
         usual = {"learning_rate": 0.3, "max_depth": 6, "min_child_weight": 1}
-        params = usual | only_positive(params, *BOOSTING, "min_child_weight")
+        params = usual | _in_longer_steps(only_positive(params, *BOOSTING, "min_child_weight"), 100)
         params |= {
             "learning_rate": params["learning_rate"] * weight,
             "min_child_weight": params["min_child_weight"] * weight * (1 - 1e-6),
@@ -167,13 +178,12 @@ def catboost(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
     unused = {"get_feature_importance": lambda *_, **__: None}  # each fit calls it, on every core
     estimator = type(estimator.__name__, (estimator,), unused)
 
-    def grow(earlier: Any, params: Params, rounds: int) -> tuple[Any, int]:
+    def grow(fewest: int, most: int, earlier: Any, params: Params, rounds: int) -> tuple[Any, int]:
         if params.get("learning_rate") is None and rounds != 1000:
             raise NotImplementedError("without a rate, CatBoost derives one from the rounds")
         # A model cannot be continued. Large tables tend to ask for ever more rounds.
-        if len(X) > SMALL_ROWS and (earlier is not None or 2 * rounds > ROUNDS.high):
-            shorter = classes and rounds < MORE_NEWTON_STEPS
-            rounds = max(rounds, MORE_NEWTON_STEPS - 1 if shorter else ROUNDS.high)
+        ahead = len(X) > SMALL_ROWS and (earlier is not None or 2 * rounds > ROUNDS.high)
+        rounds = max(rounds, most if ahead else fewest)
         model = estimator(**CATBOOST, **params, n_estimators=rounds, random_seed=seed)
         return model.fit(data), rounds
 
@@ -181,10 +191,13 @@ def catboost(X: np.ndarray, y: np.ndarray, seed: int) -> Fitter:
         answer = model.predict_proba if classes else model.predict
         return answer(X, ntree_end=rounds, thread_count=1)
 
-    short, long = _staged(grow, predict, 1000), _staged(grow, predict, 1000)
+    most = MORE_NEWTON_STEPS - 1 if classes else ROUNDS.high
+    short = _staged(partial(grow, 1, most), predict, 1000)
+    long = _staged(partial(grow, MORE_NEWTON_STEPS, ROUNDS.high), predict, 1000)
 
     def fit(params: Params) -> Predictor:
         rounds = only_positive(params, *BOOSTING).get("n_estimators", 1000)
-        return (long if classes and rounds >= MORE_NEWTON_STEPS else short)(params)
+        staged = long if classes and rounds >= MORE_NEWTON_STEPS else short
+        return staged(_in_longer_steps(params, 1000))
 
     return Approximate(fit)
