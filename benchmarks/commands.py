@@ -38,7 +38,6 @@ def _tables() -> Iterator[tuple[str, pd.DataFrame, list[str]]]:
         yield "concrete", concrete.rename(columns={"compressive_strength": "target"}), []
     yield "coal", built_in("coal_gcv", "gcv"), []
     yield "simulated", sample_table(500, 200), []
-    yield "simulated", sample_table(7000, 50), []
 
 
 def _jobs(table: pd.DataFrame, roles: list[str]) -> dict[str, list[object] | None]:
@@ -82,7 +81,7 @@ def interfaces() -> None:
 
     def rows() -> Iterator[list[str]]:
         for name, table, roles in _tables():
-            if "year" not in table and name != "coal":
+            if name not in ("waste in Anhui", "a simulated panel", "concrete"):
                 continue
             jobs = _jobs(table, roles)
             for job in ("bench", "forecast"):
@@ -103,16 +102,16 @@ def interfaces() -> None:
 
 
 def memory() -> None:
-    """The default line-up on simulated rows, on two folds at budget 12."""
+    """The default line-up on simulated rows, with one split."""
 
-    def rows() -> Iterator[list[str]]:
-        for shape in ((7000, 6), (7000, 50), (70_000, 6)):
-            options = ["--target", "target", "--folds", 2, "--budget", 12, "--timeout", 3600]
-            found = timed([HARNESS, "bench", saved(sample_table(*shape)), *options])
-            size = f"{shape[0]:,} × {shape[1]}"
-            yield [size, f"{found.seconds:.0f} s", f"{found.gigabytes:.1f} GB"]
+    def rows() -> Iterator[list[object]]:
+        for count, columns, budget in ((7000, 50, 12), (7000, 6, 2), (70_000, 6, 2)):
+            options = ["--target", "target", "--holdout", 0.2, "--budget", budget]
+            found = timed([HARNESS, "bench", saved(sample_table(count, columns)), *options])
+            size = f"{count:,} × {columns}"
+            yield [size, budget, f"{found.seconds:.0f} s", f"{found.gigabytes:.1f} GB"]
 
-    print_table(["rows × columns", "time", "peak memory"], rows())
+    print_table(["rows × columns", "budget", "time", "peak memory"], rows())
 
 
 if __name__ == "__main__":

@@ -30,14 +30,14 @@ def command(job: str, table: Path, *options: object) -> list[object]:
     return [HARNESS, job, table, "--target", "target", "--jobs", 2, *options]
 
 
-def compared(job: str, pairs: Iterable[Pair], rounds: int = 1) -> Iterator[list[str]]:
+def compared(job: str, pairs: Iterable[Pair], turns: int = 3) -> Iterator[list[str]]:
     """A row for each table, and one for the median.
 
-    A machine's pace drifts, so the two sides take turns, and ours runs first and last.
+    A machine's pace drifts, so the two sides take turns. Ours runs first.
     """
     ratios = []
     for name, ours, theirs in pairs:
-        runs = [timed(each) for each in [ours, *[theirs, ours] * rounds]]
+        runs = [timed((ours, theirs)[turn % 2]) for turn in range(turns)]
         mine, other = (median(run.seconds for run in runs[start::2]) for start in (0, 1))
         ratios.append(other / mine)
         times = [f"{mine:.1f} s", f"{other:.1f} s", f"{ratios[-1]:.1f}"]
@@ -91,7 +91,7 @@ def pycaret() -> None:
         untuned.append((name, ours, [*script, file, *theirs]))
         forecasts.append((name, command("forecast", file, "--until", until), [*script, file]))
     timed(untuned[0][2])  # its first run fills caches
-    rows = [*compared("seven models, untuned", untuned, 3), *compared("a forecast", forecasts)]
+    rows = [*compared("seven models, untuned", untuned, 6), *compared("a forecast", forecasts, 2)]
     print_table(SIDE_BY_SIDE, rows)
 
 
@@ -107,10 +107,10 @@ def released() -> None:
             pair(name, command("forecast", saved(table), *by_place))
             for name, table in panels(310).items()
         )
-        yield from compared("a forecast of 310 groups", forecasts)
+        yield from compared("a forecast of 310 groups", forecasts, 2)
         for name in ("china_pm25", "coal_gcv"):
             bench = pair(f"`{name}`", [HARNESS, "bench", name, "--jobs", 2])
-            yield from compared("the default bench", [bench])
+            yield from compared("the default bench", [bench], 2)
 
     print_table(SIDE_BY_SIDE, rows())
 
