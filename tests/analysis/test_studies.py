@@ -212,6 +212,7 @@ def test_a_suite_can_be_rerun_from_its_results(quiet):
     assert first.verdict[0].startswith("No model is shown to be best")
 
 
+@pytest.mark.slow
 def test_a_plugins_hybrid_joins_the_contests(quiet, tmp_path):
     (plugin := tmp_path / "hybrid.py").write_text(HYBRID)
     asked = {**YEARLY, "plugins": plugin, "folds": 1, **quiet}

@@ -55,6 +55,7 @@ def test_a_cluster_predicts_as_one_machine_does(cluster):
     assert far.leaderboard["status"].tolist() == ["ok"] * 4 + ["failed"]
 
 
+@pytest.mark.slow
 def test_a_run_survives_the_loss_of_a_worker(cluster, tmp_path):
     (address, workers), log = cluster, tmp_path / "fits"
     slow = {"params": {"plain": {"log": str(log), "pause": 0.4}}, "scheduler": address}

@@ -152,6 +152,7 @@ def test_rewriting_a_folder_replaces_its_runs_and_models(client, tmp_path, bench
     assert (model.source_run_id, model.status) == (svr.run_id, "READY")
 
 
+@pytest.mark.slow
 def test_the_documented_snippet_loads_the_recommended_model(home, monkeypatch):
     monkeypatch.chdir(home)
     table = samples(40).rename(columns={"x0": "R&D", "x1": "产量,万吨"})
@@ -416,6 +417,7 @@ def test_a_store_that_cannot_be_made_costs_a_note(tmp_path, monkeypatch, bench, 
     assert str(tmp_path / "mlruns") in results.notes[-1]
 
 
+@pytest.mark.slow
 def test_a_locked_store_costs_a_note(client, database, tmp_path, bench, written):
     with closing(sqlite3.connect(database)) as other:
         other.execute("BEGIN EXCLUSIVE")

@@ -209,6 +209,7 @@ def test_the_ui_names_its_store_and_the_newest_results(browsed):
     assert browsed["newest"].link in browsed["printed"]
 
 
+@pytest.mark.slow
 def test_the_ui_says_so_in_a_folder_without_results(tmp_path):
     with harness_ui(tmp_path) as (address, printed):
         assert f"{tmp_path / 'mlruns/mlflow.db'}\nThis store has no results yet." in printed

@@ -38,6 +38,7 @@ def test_yearly_studies_run(name, tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_the_hybrid_paper_runs_with_its_ablation(tmp_path):
     results = run("hybrid_paper", tmp_path, budget=2)
     board = results.leaderboard.set_index("model")
