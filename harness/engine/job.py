@@ -78,12 +78,11 @@ class Job:
             self.entry.tuner.warm_up(Problem.over(space, self.entry.budget, 0))
 
     def run(self, fold: Fold) -> FoldResult:
+        self._forget_all_but(fold)
         try:
             return self._run_somehow(fold)
         except Exception as error:
             raise self._blamed(error, fold) from None
-        finally:
-            self._forget_all_but(fold)
 
     def _run_somehow(self, fold: Fold) -> FoldResult:
         try:
@@ -247,7 +246,7 @@ class Job:
                 result.tables.setdefault(str(name), []).extend(about | each for each in records)
 
     def _forget_all_but(self, fold: Fold) -> None:
-        """Bound the memory: only this fold's fits can serve the next origin."""
+        """Bound the memory: keep only the earlier fits that this fold can use."""
         used = (fold, *fold.inner) if fold.origin is not None else fold.inner
         trains, keys = {each.train_key for each in used}, {each.key for each in used}
         self._learners = {key: each for key, each in self._learners.items() if key[0] in trains}

@@ -12,8 +12,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TypeVar
 
+import psutil
+
 T = TypeVar("T")
 MOST_CORES = 4  # more would spend their time on starting
+MOST_BYTES = 1.4e9  # a command that holds more has run long, and would gain little
 
 _cores = 1
 
@@ -28,12 +31,19 @@ def allow(cores: int | None) -> None:
 def results_of(tasks: Sequence[Callable[[], T]]) -> list[T]:
     """Each task's result, in order. A task must change nothing but that."""
     count = min(_cores, len(tasks) // 2)
-    if count < 2:
+    if count < 2 or _memory() > MOST_BYTES:
         return [task() for task in tasks]
     with ExitStack() as helpers:
         answers = [helpers.enter_context(_forked(tasks[at::count])) for at in range(1, count)]
         shares = [[task() for task in tasks[::count]], *(answer() for answer in answers)]
     return [shares[at % count][at // count] for at in range(len(tasks))]
+
+
+def _memory() -> int:
+    with suppress(psutil.Error):
+        command = psutil.Process()
+        return sum(each.memory_info().rss for each in [command, *command.children(True)])
+    return 0
 
 
 @contextmanager
