@@ -59,6 +59,7 @@ def test_each_command_writes_its_figures(tmp_path, command, source, options, exp
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 def test_forked_helpers_keep_the_order_the_language_and_the_errors(monkeypatch):
     monkeypatch.setattr(parallel, "_cores", 3)
+    monkeypatch.setattr(parallel, "MOST_BYTES", float("inf"))  # earlier tests leave idle workers
     with speaking("zh"):
         found = parallel.results_of(
             [lambda at=at: (at, language(), os.getpid()) for at in range(7)]
